@@ -1,0 +1,4 @@
+//! The code behind `podprep` and `kubectl-podprep`. The programs are the product; this library is not an API.
+
+#[allow(dead_code)]
+mod mesh;
