@@ -2,3 +2,10 @@
 
 #[allow(dead_code)]
 mod mesh;
+
+#[cfg(feature = "plugin")]
+mod manifest;
+
+#[cfg(feature = "plugin")]
+#[doc(hidden)]
+pub use manifest::kubectl_podprep;
