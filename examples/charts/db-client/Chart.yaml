@@ -1,0 +1,8 @@
+apiVersion: v2
+name: db-client
+version: 0.1.0
+description: An example of the podprep library chart, in which psql logs in with a .pgpass from a Secret
+dependencies:
+  - name: podprep
+    version: 0.1.0
+    repository: file://../podprep
