@@ -1,0 +1,56 @@
+# The wrapper around an image that you do not build. An init container copies the binary into a shared volume.
+# psql gets a home with a private .pgpass, and starts once the database listens.
+#
+#   kubectl create secret generic pgpass --from-file=.pgpass
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: wrap-install
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true # No uid is stated: the wrapper runs as whatever USER the image has.
+        fsGroup: 1337
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: podprep-install
+          image: registry.example.com/podprep:0.1.0
+          args: [install, --no-env, /.podprep/podprep]
+          securityContext: &confined
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: podprep, mountPath: /.podprep}
+      containers:
+        - name: psql
+          image: registry.example.com/psql:15
+          command:
+            - /.podprep/podprep
+            - run
+            - --no-env
+            - --home=/run/app/home
+            - --copy=/mnt/db/.pgpass:~/
+            - --wait=tcp://db.example.com:5432
+            - --
+          # `command` hides the image's ENTRYPOINT and CMD, so spell out both here.
+          args: [psql, --no-password, -Atc, "select 'logged in as ' || user"]
+          env:
+            - {name: PGHOST, value: db.example.com}
+            - {name: PGUSER, value: app}
+          securityContext: *confined
+          volumeMounts:
+            - {name: podprep, mountPath: /.podprep, readOnly: true}
+            - {name: pgpass, mountPath: /mnt/db}
+            - {name: staged, mountPath: /run/app}
+      volumes:
+        - name: podprep
+          emptyDir: {sizeLimit: 4Mi}
+        - name: pgpass
+          secret: {secretName: pgpass, defaultMode: 0440}
+        - name: staged
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
