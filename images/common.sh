@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# What the build and test scripts share.
+
+# shellcheck disable=SC2034 # for the scripts that source this
+CHECKOUT=$(realpath "${BASH_SOURCE[0]%/*}/..")
+# Outside the checkout, so that every clone and worktree shares it.
+CACHE=${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/podprep
+
+say() { echo "${0##*/}: $*" >&2; }
+die() { say "$*"; exit 1; }
+
+# persist CMD...: tries a download three times.
+persist() { "$@" || { sleep 5; "$@"; } || { sleep 20; "$@"; }; }
+
+# cached NAME STAMP CMD...: has CMD fill the directory $CACHE/NAME, its last
+# argument, unless that last succeeded with the same stamp.
+cached() {
+    local directory=$CACHE/$1 stamp=$2 lock
+    mkdir -p "$CACHE"
+    exec {lock}>"$directory.lock"
+    flock "$lock"
+    if [[ ! -d $directory || $(cat "$directory.stamp" 2>/dev/null) != "$stamp" ]]; then
+        say "preparing $directory"
+        rm -rf "$directory" "$directory.stamp"
+        "${@:3}" "$directory"
+        echo "$stamp" >"$directory.stamp"
+    fi
+    exec {lock}>&-
+}
