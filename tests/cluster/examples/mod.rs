@@ -1,0 +1,1 @@
+//! Every manifest and chart in examples/, applied to the cluster.

@@ -1,0 +1,67 @@
+//! Running programs, on this machine and against the cluster.
+
+use std::env;
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use super::checkout;
+
+#[derive(Debug)]
+#[must_use = "the command may have failed"]
+pub struct Outcome {
+    command: String,
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    /// The standard output of a command that must have succeeded.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert!(self.succeeded(), "{} gave {:?}\n{}{}", self.command, self.code, self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// The standard error of a command that must have failed.
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert!(!self.succeeded(), "{} should have failed\n{}{}", self.command, self.stdout, self.stderr);
+        self.stderr
+    }
+}
+
+/// Runs a command to its end, with `input` as its standard input.
+#[track_caller]
+pub fn run(command: &mut Command, input: &str) -> Outcome {
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input.as_bytes()).unwrap();
+    stdin.rewind().unwrap();
+    let output = command.stdin(stdin).output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    Outcome {
+        command: format!("{command:?}"),
+        code: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    }
+}
+
+/// A command that can reach the cluster as its administrator, started in the checkout's root.
+pub fn in_cluster(program: &str) -> Command {
+    let driver = env::var_os("TEST_CLUSTER").map_or_else(|| checkout("tests/cluster/node/cluster"), Into::into);
+    let mut command = Command::new(driver);
+    command.args(["run", program]).current_dir(checkout(""));
+    command
+}
+
+/// Builds an image with `buildah build ARGUMENTS`, in the checkout's root, and loads it into the cluster.
+#[track_caller]
+pub fn build_image(name: &str, arguments: &[&str]) {
+    let mut build = Command::new(checkout("tests/cluster/images/build"));
+    run(build.arg(name).args(arguments).current_dir(checkout("")), "").success();
+}

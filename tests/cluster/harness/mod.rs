@@ -1,0 +1,46 @@
+//! What the cluster tests share. The cluster is reached through one driver script, which runs kubectl, helm and
+//! kustomize and loads images, so any cluster that has such a script will do.
+
+#![allow(dead_code, unused_imports)]
+
+mod command;
+mod keys;
+mod namespace;
+mod pod;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+pub use command::{Outcome, build_image, in_cluster, run};
+pub use keys::{Certificate, SshKey};
+pub use namespace::Namespace;
+pub use pod::{Pod, Termination};
+
+/// Only a guard against hangs: no test depends on how long anything takes.
+fn patience() -> Duration {
+    Duration::from_secs(env::var("TEST_PATIENCE").map_or(180, |seconds| seconds.parse().expect("TEST_PATIENCE")))
+}
+
+/// A path in the checkout.
+pub fn checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Asks until `probe` gives a value, and fails the test if it never does.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + patience();
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(500));
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "expected {wanted:?} in:\n{text}");
+}

@@ -1,0 +1,139 @@
+//! A namespace for one test.
+
+use std::fmt::Display;
+use std::thread;
+
+use serde_json::{Map, Value, json};
+
+use super::{Outcome, Pod, eventually, in_cluster, run};
+
+/// Deleted when dropped. If the test is failing, it first prints its pods, events and logs.
+pub struct Namespace {
+    name: String,
+}
+
+impl Namespace {
+    /// A namespace that admits any pod.
+    pub fn new(purpose: &str) -> Namespace {
+        Namespace::enforcing("privileged", purpose)
+    }
+
+    /// A namespace that enforces the Pod Security level `restricted`.
+    pub fn restricted(purpose: &str) -> Namespace {
+        Namespace::enforcing("restricted", purpose)
+    }
+
+    fn enforcing(level: &str, purpose: &str) -> Namespace {
+        let manifest = json!({
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"generateName": format!("{purpose}-"), "labels": {"pod-security.kubernetes.io/enforce": level}},
+        });
+        let create = ["create", "--filename=-", "--output=jsonpath={.metadata.name}"];
+        let namespace = Namespace { name: run(in_cluster("kubectl").args(create), &manifest.to_string()).success() };
+        // Pods are refused until it exists.
+        eventually("the default service account", || namespace.try_get("serviceaccount/default"));
+        namespace
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> Outcome {
+        self.kubectl_with_input(arguments, "")
+    }
+
+    pub fn kubectl_with_input(&self, arguments: &[&str], input: &str) -> Outcome {
+        run(in_cluster("kubectl").args(["--namespace", &self.name]).args(arguments), input)
+    }
+
+    pub fn helm(&self, arguments: &[&str]) -> Outcome {
+        run(in_cluster("helm").args(["--namespace", &self.name]).args(arguments), "")
+    }
+
+    /// Applies YAML or JSON that the cluster must accept.
+    #[track_caller]
+    pub fn apply(&self, manifest: impl Display) {
+        self.try_apply(manifest).success();
+    }
+
+    pub fn try_apply(&self, manifest: impl Display) -> Outcome {
+        self.kubectl_with_input(&["apply", "--filename=-"], &manifest.to_string())
+    }
+
+    /// Applies what `kustomize build` makes of a directory.
+    #[track_caller]
+    pub fn apply_kustomization(&self, directory: &str) {
+        self.apply(run(in_cluster("kustomize").args(["build", directory]), "").success());
+    }
+
+    /// An object, named as in `job/backup`.
+    #[track_caller]
+    pub fn get(&self, object: &str) -> Value {
+        serde_json::from_str(&self.kubectl(&["get", object, "--output=json"]).success()).unwrap()
+    }
+
+    pub fn try_get(&self, object: &str) -> Option<Value> {
+        serde_json::from_str(&self.kubectl(&["get", object, "--output=json"]).stdout).ok()
+    }
+
+    /// Waits until an object has a condition, such as `Complete` for a Job.
+    #[track_caller]
+    pub fn wait_for(&self, object: &str, condition: &str) {
+        eventually(&format!("{object} to be {condition}"), || {
+            let object = self.try_get(object)?;
+            let conditions = object["status"]["conditions"].as_array()?;
+            conditions.iter().any(|found| found["type"] == condition && found["status"] == "True").then_some(())
+        });
+    }
+
+    /// Creates a Secret, or replaces its keys. See `Pod::sync_volumes`.
+    #[track_caller]
+    pub fn set_secret(&self, name: &str, keys: &[(&str, &str)]) {
+        let data: Map<String, Value> = keys.iter().map(|&(key, content)| (key.into(), content.into())).collect();
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
+        // Unlike apply, replace drops the keys that are no longer given.
+        let verb = if self.try_get(&format!("secret/{name}")).is_some() { "replace" } else { "create" };
+        self.kubectl_with_input(&[verb, "--filename=-"], &secret.to_string()).success();
+    }
+
+    pub fn pod(&self, name: &str) -> Pod<'_> {
+        Pod::new(self, name)
+    }
+
+    /// Waits for a pod that matches a selector, such as `job-name=backup`.
+    #[track_caller]
+    pub fn pod_labelled(&self, selector: &str) -> Pod<'_> {
+        eventually(&format!("a pod with {selector}"), || self.pods(selector).into_iter().next())
+    }
+
+    fn pods(&self, selector: &str) -> Vec<Pod<'_>> {
+        let names =
+            self.kubectl(&["get", "pods", "--selector", selector, "--output=jsonpath={.items[*].metadata.name}"]);
+        names.stdout.split_whitespace().map(|name| self.pod(name)).collect()
+    }
+
+    fn print_diagnostics(&self) {
+        let print = |arguments: &[&str]| {
+            let outcome = self.kubectl(arguments);
+            eprintln!("--- kubectl -n {} {}\n{}{}", self.name, arguments.join(" "), outcome.stdout, outcome.stderr);
+        };
+        print(&["describe", "pods"]);
+        print(&["events", "--types=Warning"]);
+        for pod in self.pods("") {
+            print(&["logs", pod.name(), "--all-containers", "--prefix", "--ignore-errors", "--tail=60"]);
+        }
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.print_diagnostics();
+        }
+        let _ = self.kubectl(&["delete", "namespace", &self.name, "--wait=false"]);
+        // Or they would hold their share of the node for their whole grace period.
+        let _ = self.kubectl(&["delete", "pods", "--all", "--now", "--wait=false"]);
+    }
+}

@@ -1,0 +1,142 @@
+//! Watching and prodding one pod.
+
+use serde_json::{Value, json};
+
+use super::{Namespace, Outcome, eventually};
+
+pub struct Pod<'a> {
+    namespace: &'a Namespace,
+    name: String,
+}
+
+/// How a container ended.
+#[derive(Debug)]
+pub struct Termination {
+    pub code: i64,
+    /// The termination message, as `kubectl describe pod` shows it.
+    pub message: String,
+}
+
+impl<'a> Pod<'a> {
+    pub(super) fn new(namespace: &'a Namespace, name: &str) -> Pod<'a> {
+        Pod { namespace, name: name.into() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    #[track_caller]
+    pub fn get(&self) -> Value {
+        self.namespace.get(&format!("pod/{}", self.name))
+    }
+
+    /// The status of a container or init container; null until the kubelet reports one.
+    #[track_caller]
+    pub fn status_of(&self, container: &str) -> Value {
+        let pod = self.get();
+        let lists = ["initContainerStatuses", "containerStatuses"].map(|list| pod["status"][list].as_array());
+        lists.into_iter().flatten().flatten().find(|status| status["name"] == container).cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn wait_ready(&self) {
+        self.namespace.wait_for(&format!("pod/{}", self.name), "Ready");
+    }
+
+    /// Waits until the pod has ended, which it must do with success.
+    #[track_caller]
+    pub fn wait_succeeded(&self) {
+        let phase = eventually(&format!("pod {} to end", self.name), || {
+            Some(self.get()["status"]["phase"].clone()).filter(|phase| phase == "Succeeded" || phase == "Failed")
+        });
+        assert_eq!(phase, "Succeeded", "pod {}", self.name);
+    }
+
+    #[track_caller]
+    pub fn wait_running(&self, container: &str) {
+        eventually(&format!("{container} to run"), || self.status_of(container)["state"].get("running").map(drop));
+    }
+
+    /// Waits until a container has ended at least once, and tells of the latest time.
+    #[track_caller]
+    pub fn wait_terminated(&self, container: &str) -> Termination {
+        eventually(&format!("{container} to end"), || {
+            let status = self.status_of(container);
+            let ended = status["state"].get("terminated").or(status["lastState"].get("terminated"))?;
+            let message = ended["message"].as_str().unwrap_or_default().into();
+            Some(Termination { code: ended["exitCode"].as_i64()?, message })
+        })
+    }
+
+    /// Standard output and standard error, together.
+    #[track_caller]
+    pub fn logs(&self, container: &str) -> String {
+        self.try_logs(container).success()
+    }
+
+    /// Waits until a container has logged `text`, and gives its whole log.
+    #[track_caller]
+    pub fn wait_for_log(&self, container: &str, text: &str) -> String {
+        eventually(&format!("{container} to log {text:?}"), || {
+            Some(self.try_logs(container).stdout).filter(|log| log.contains(text))
+        })
+    }
+
+    fn try_logs(&self, container: &str) -> Outcome {
+        self.namespace.kubectl(&["logs", &self.name, "--container", container])
+    }
+
+    pub fn exec(&self, container: &str, command: &[&str]) -> Outcome {
+        self.namespace.kubectl(&[&["exec", &self.name, "--container", container, "--"], command].concat())
+    }
+
+    pub fn sh(&self, container: &str, script: &str) -> Outcome {
+        self.exec(container, &["sh", "-ec", script])
+    }
+
+    /// Makes the kubelet look at the pod's Secrets now, rather than in a minute or so.
+    #[track_caller]
+    pub fn sync_volumes(&self) {
+        let annotation = format!("sync={}", fastrand::u64(..));
+        self.namespace.kubectl(&["annotate", "pod", &self.name, "--overwrite", &annotation]).success();
+    }
+
+    /// Kills the sandbox of a ready pod with `restartPolicy: Always`, and waits until the pod is ready in a new
+    /// one. Its init containers have then run again, over the same emptyDir volumes.
+    #[track_caller]
+    pub fn recreate_sandbox(&self) {
+        let before = self.get();
+        let namespace = Namespace::new("sandbox-killer");
+        namespace.apply(sandbox_killer(&before));
+        namespace.pod("killer").wait_succeeded();
+
+        let container = before["status"]["containerStatuses"][0]["name"].as_str().unwrap();
+        let old_id = &before["status"]["containerStatuses"][0]["containerID"];
+        eventually("the pod to start again", || {
+            let status = self.status_of(container);
+            (status["containerID"] != *old_id && status["ready"] == true).then_some(())
+        });
+        self.wait_ready();
+    }
+}
+
+/// A pod that kills the pause process of `victim`, which it knows by the pod's uid in the cgroup's name.
+fn sandbox_killer(victim: &Value) -> Value {
+    // The systemd cgroup driver writes the uid with underscores.
+    let uid = victim["metadata"]["uid"].as_str().unwrap().replace('-', "[-_]");
+    let script = format!(
+        "for pid in $(pidof pause); do grep -q 'pod{uid}' /proc/$pid/cgroup && exec kill -KILL $pid; done; exit 1"
+    );
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "killer"},
+        "spec": {
+            "nodeName": victim["spec"]["nodeName"],
+            "hostPID": true,
+            "restartPolicy": "Never",
+            "containers": [{"name": "killer", "image": "busybox:local", "command": ["sh", "-c", script]}],
+        },
+    })
+}

@@ -1,0 +1,3 @@
+ARG BASE
+FROM $BASE
+COPY --from=podprep:local /podprep /podprep

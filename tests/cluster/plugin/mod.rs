@@ -1,0 +1,1 @@
+//! kubectl-podprep against the cluster.
