@@ -1,7 +1,17 @@
 //! podprep on a real Kubernetes cluster. `tests/all` starts one and runs these; see docs/testing.md.
 
 mod harness;
+mod spec;
 
+mod dockerfiles;
+mod doctor;
 mod examples;
+mod jobs;
+mod main_job;
+mod memory_limit;
+mod mesh_auto;
 #[cfg(feature = "plugin")]
 mod plugin;
+mod random_uid_ssh;
+mod rotation;
+mod termination_message;
