@@ -1,0 +1,44 @@
+//! The few string operations that `[u8]` lacks.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn of_path(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub fn split(bytes: &[u8], separator: u8) -> impl DoubleEndedIterator<Item = &[u8]> {
+    bytes.split(move |byte| *byte == separator)
+}
+
+/// What precedes the first separator, and what follows it if there is one.
+pub fn cut(bytes: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
+    let mut parts = bytes.splitn(2, |byte| *byte == separator);
+    (parts.next().unwrap_or_default(), parts.next())
+}
+
+/// What precedes the last separator if there is one, and what follows it.
+pub fn cut_last(bytes: &[u8], separator: u8) -> (Option<&[u8]>, &[u8]) {
+    let mut parts = bytes.rsplitn(2, |byte| *byte == separator);
+    let last = parts.next().unwrap_or_default();
+    (parts.next(), last)
+}
+
+pub fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
+}
+
+/// Digits only: no sign, no spaces.
+pub fn number(digits: &[u8], radix: u32) -> Option<u32> {
+    if digits.is_empty() {
+        return None;
+    }
+    digits.iter().try_fold(0u32, |sum, digit| sum.checked_mul(radix)?.checked_add(char::from(*digit).to_digit(radix)?))
+}

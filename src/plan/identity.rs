@@ -1,0 +1,97 @@
+//! Users, groups, id ranges and capabilities as they are written.
+
+use super::Parsed;
+use crate::bytes;
+use caps::Capability;
+
+#[derive(Clone, PartialEq)]
+pub enum Id {
+    Number(u32),
+    Name(Vec<u8>),
+}
+
+/// `USER[:GROUP]`
+#[derive(Clone)]
+pub struct UserSpec {
+    pub user: Id,
+    pub group: Option<Id>,
+}
+
+/// A `UserSpec` once its names are numbers. With no gid, a setgid directory decides.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Owner {
+    pub uid: u32,
+    pub gid: Option<u32>,
+}
+
+pub enum Expected {
+    /// Both ends included.
+    Range(u32, u32),
+    Name(Vec<u8>),
+    NonRoot,
+}
+
+/// The largest number is no id: to `setresuid` and `chown` it means "leave as it is".
+pub fn parse_id(digits: &[u8]) -> Option<u32> {
+    bytes::number(digits, 10).filter(|id| *id != u32::MAX)
+}
+
+impl Id {
+    fn parse(text: &[u8]) -> Parsed<Id> {
+        if !text.iter().all(u8::is_ascii_digit) {
+            return Ok(Id::Name(text.to_vec()));
+        }
+        parse_id(text)
+            .map(Id::Number)
+            .ok_or_else(|| "write USER or USER:GROUP, each a name or an id below 4294967295".into())
+    }
+}
+
+impl UserSpec {
+    pub fn parse(text: &[u8]) -> Parsed<UserSpec> {
+        let (user, group) = bytes::cut(text, b':');
+        let group = group.filter(|group| !group.is_empty()).map(Id::parse).transpose()?;
+        Ok(UserSpec { user: Id::parse(user)?, group })
+    }
+}
+
+impl Expected {
+    pub fn parse(text: &[u8]) -> Parsed<Expected> {
+        match text {
+            b"nonroot" => Ok(Expected::NonRoot),
+            [first, ..] if first.is_ascii_alphabetic() || *first == b'_' => Ok(Expected::Name(text.to_vec())),
+            _ => range(text)
+                .filter(|(first, last)| first <= last)
+                .map(|(first, last)| Expected::Range(first, last))
+                .ok_or_else(|| "write N, A-B, START/LENGTH, a name, or nonroot".into()),
+        }
+    }
+}
+
+fn range(text: &[u8]) -> Option<(u32, u32)> {
+    if let (start, Some(length)) = bytes::cut(text, b'/') {
+        let start = parse_id(start)?;
+        return Some((start, start.checked_add(parse_id(length)?.checked_sub(1)?)?));
+    }
+    let (first, last) = bytes::cut(text, b'-');
+    Some((parse_id(first)?, parse_id(last.unwrap_or(first))?))
+}
+
+pub fn parse_username(text: &[u8]) -> Parsed<Vec<u8>> {
+    let starts_well = text.first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_');
+    if starts_well && text.len() <= 32 && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte))
+    {
+        return Ok(text.to_vec());
+    }
+    Err("a user name is a letter or _, then up to 31 letters, digits, _, . and -".into())
+}
+
+pub fn parse_capabilities(text: &[u8]) -> Parsed<Vec<Capability>> {
+    let mut capabilities = Vec::new();
+    for name in bytes::split(text, b',') {
+        let upper = name.trim_ascii().to_ascii_uppercase();
+        let name = format!("CAP_{}", crate::report::Shown(upper.strip_prefix(b"CAP_").unwrap_or(&upper)));
+        capabilities.push(name.parse().map_err(|_| format!("there is no {name}; write, for one, NET_BIND_SERVICE"))?);
+    }
+    Ok(capabilities)
+}

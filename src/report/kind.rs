@@ -1,0 +1,85 @@
+//! The stable name and the exit code of every problem. `docs/troubleshooting.md` has a section for each.
+
+macro_rules! kinds {
+    ($($variant:ident $name:literal $code:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind {
+            $($variant,)*
+        }
+
+        static KINDS: &[(Kind, &str, u8)] = &[$((Kind::$variant, $name, $code),)*];
+    };
+}
+
+kinds! {
+    Usage "usage" 2,
+    UnknownVariable "unknown-variable" 2,
+    DestinationConflict "destination-conflict" 2,
+    DestinationInSource "destination-in-source" 2,
+    NeverChanges "never-changes" 2,
+    SourceSpecial "source-special" 65,
+    SourceEscapes "source-escapes" 65,
+    LimitExceeded "limit-exceeded" 65,
+    TemplateInvalid "template-invalid" 65,
+    ExportInvalid "export-invalid" 65,
+    NotText "not-text" 65,
+    SshKeyRejected "ssh-key-rejected" 65,
+    NotStatic "not-static" 65,
+    SourceMissing "source-missing" 66,
+    SourceEmpty "source-empty" 66,
+    SourceUnreadable "source-unreadable" 66,
+    SourceUnstable "source-unstable" 66,
+    RefreshFailed "refresh-failed" 66,
+    WaitTimeout "wait-timeout" 69,
+    ShutdownFailed "shutdown-failed" 69,
+    System "system-error" 71,
+    WatchDegraded "watch-degraded" 71,
+    SignalRefused "signal-refused" 71,
+    DestinationUnwritable "destination-unwritable" 73,
+    DestinationReadOnly "destination-read-only" 73,
+    DestinationFull "destination-full" 73,
+    DestinationUnsafe "destination-unsafe" 73,
+    OwnerRefused "owner-refused" 73,
+    NotInMemory "not-in-memory" 73,
+    NotStaged "not-staged" 73,
+    WatchLocksOut "watch-locks-out" 73,
+    UserUnknown "user-unknown" 77,
+    UidMismatch "uid-mismatch" 77,
+    GidMismatch "gid-mismatch" 77,
+    PrivilegeDropFailed "privilege-drop-failed" 77,
+    HomeUnusable "home-unusable" 77,
+    HomeDisagrees "home-disagrees" 77,
+    WorkdirUnusable "workdir-unusable" 77,
+    MeshBypassed "mesh-bypassed" 77,
+    PasswdEntryMissing "passwd-entry-missing" 77,
+    PasswdNoBase "passwd-no-base" 77,
+    PasswdNotVisible "passwd-not-visible" 77,
+    PasswdWritable "passwd-writable" 77,
+    CommandIsDirectory "command-is-directory" 126,
+    CommandNotExecutable "command-not-executable" 126,
+    CommandUnreachable "command-unreachable" 126,
+    NoexecMount "noexec-mount" 126,
+    WrongArchitecture "wrong-architecture" 126,
+    ExecFailed "exec-failed" 126,
+    CommandNotFound "command-not-found" 127,
+    CommandNotSplit "command-not-split" 127,
+    CrlfShebang "crlf-shebang" 127,
+    InterpreterMissing "interpreter-missing" 127,
+    LoaderMissing "loader-missing" 127,
+    // The signal's number is added.
+    WaitInterrupted "wait-interrupted" 128,
+}
+
+impl Kind {
+    pub fn named(name: &[u8]) -> Option<Kind> {
+        KINDS.iter().find(|row| row.1.as_bytes() == name).map(|row| row.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        KINDS[self as usize].1
+    }
+
+    pub fn exit_code(self) -> u8 {
+        KINDS[self as usize].2
+    }
+}

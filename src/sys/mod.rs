@@ -1,0 +1,7 @@
+//! System calls that nix lacks or gets wrong. The only module where `unsafe` is allowed.
+#![allow(unsafe_code)]
+
+pub mod entry;
+pub mod fs;
+pub mod process;
+pub mod signals;
