@@ -1,0 +1,169 @@
+//! What a staged file will hold, as parts that are read a chunk at a time.
+
+use super::source::{Found, Sources};
+use super::text::{TextFilter, refuse_utf16};
+use super::{FileId, FileType, failure, file_id};
+use crate::report::{Result, problem, show};
+use nix::errno::Errno;
+use nix::sys::stat::{FileStat, fstat};
+use nix::sys::uio::pread;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+const CHUNK_BYTES: u64 = 32 * 1024;
+
+pub type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+pub enum Part {
+    Bytes(Vec<u8>),
+    File(SourceFile),
+}
+
+pub struct SourceFile {
+    pub path: PathBuf,
+    /// How much of the file is wanted.
+    pub length: u64,
+    pub is_text: bool,
+    stamp: Stamp,
+}
+
+/// Differs once a file was replaced or written to.
+#[derive(PartialEq)]
+struct Stamp(FileId, i64, i64, i64);
+
+impl Stamp {
+    fn of(stat: &FileStat) -> Stamp {
+        Stamp(file_id(stat), stat.st_size, stat.st_mtime, stat.st_mtime_nsec)
+    }
+}
+
+impl Part {
+    /// Before `text`, which adds one byte at most.
+    pub fn length(&self) -> u64 {
+        match self {
+            Part::Bytes(bytes) => bytes.len() as u64,
+            Part::File(file) => file.length,
+        }
+    }
+}
+
+impl SourceFile {
+    pub fn new(found: Found, sources: &mut Sources) -> Result<SourceFile> {
+        let path = || failure::as_mounted(&found.path);
+        match FileType::of(&found.stat) {
+            FileType::Regular => {}
+            FileType::Directory => {
+                return Err(
+                    problem!(SourceSpecial, "{} is a directory", show(&path()); "name one file in it, or use --copy"),
+                );
+            }
+            _ => {
+                return Err(problem!(SourceSpecial, "{} is a FIFO, a socket or a device", show(&path());
+                    "only regular files are staged: leave it out with exclude="));
+            }
+        }
+        sources.note_file(&found);
+        Ok(SourceFile {
+            length: found.stat.st_size.cast_unsigned(),
+            is_text: false,
+            stamp: Stamp::of(&found.stat),
+            path: found.path,
+        })
+    }
+
+    /// Leaves out the newlines, LF or CRLF, at the end.
+    pub fn trim_newlines(&mut self, sources: &mut Sources) -> Result<()> {
+        let file = self.open(sources)?;
+        loop {
+            let tail = self.read(&file, self.length.saturating_sub(CHUNK_BYTES))?;
+            let mut kept = tail.as_slice();
+            // A chunk's first byte waits for the next round, in case its CR is in the chunk before.
+            let spared = usize::from(tail.len() as u64 != self.length);
+            while kept.len() > spared
+                && let [rest @ .., b'\r', b'\n'] | [rest @ .., b'\n'] = kept
+            {
+                kept = rest;
+            }
+            if kept.len() == tail.len() {
+                return Ok(());
+            }
+            self.length -= (tail.len() - kept.len()) as u64;
+        }
+    }
+
+    pub fn ends_in_newline(&self, sources: &mut Sources) -> Result<bool> {
+        Ok(self.read(&self.open(sources)?, self.length.saturating_sub(1))? == b"\n")
+    }
+
+    pub fn read_whole(&self, sources: &mut Sources) -> Result<Vec<u8>> {
+        let mut whole = Vec::new();
+        self.stream(sources, &mut |chunk| {
+            whole.extend_from_slice(chunk);
+            Ok(())
+        })?;
+        Ok(whole)
+    }
+
+    fn stream(&self, sources: &mut Sources, sink: Sink<'_>) -> Result<()> {
+        let file = self.open(sources)?;
+        let mut filter = TextFilter::default();
+        let mut offset = 0;
+        while offset < self.length {
+            let chunk = self.read(&file, offset)?;
+            if self.is_text && offset == 0 {
+                refuse_utf16(&chunk, &self.path)?;
+            }
+            offset += chunk.len() as u64;
+            sink(&if self.is_text { filter.convert(&chunk) } else { chunk })?;
+        }
+        sink(filter.ending())?;
+        self.confirm(&file)
+    }
+
+    fn open(&self, sources: &mut Sources) -> Result<OwnedFd> {
+        let file = sources.open(&self.path).map_err(|errno| match errno {
+            Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP => failure::unstable(&self.path),
+            _ => failure::unreadable(&self.path, errno),
+        })?;
+        self.confirm(&file).map(|()| file)
+    }
+
+    fn confirm(&self, file: &OwnedFd) -> Result<()> {
+        let stat = fstat(file).map_err(|errno| failure::unreadable(&self.path, errno))?;
+        if Stamp::of(&stat) == self.stamp { Ok(()) } else { Err(failure::unstable(&self.path)) }
+    }
+
+    /// One whole chunk, or all that is left.
+    fn read(&self, file: &OwnedFd, offset: u64) -> Result<Vec<u8>> {
+        let mut chunk = vec![0; self.length.saturating_sub(offset).min(CHUNK_BYTES) as usize];
+        match read_exactly(file, offset, &mut chunk) {
+            Ok(true) => Ok(chunk),
+            Ok(false) => Err(failure::unstable(&self.path)),
+            Err(errno) => Err(failure::unreadable(&self.path, errno)),
+        }
+    }
+}
+
+/// False if the file ends first.
+pub fn read_exactly(file: &OwnedFd, offset: u64, buffer: &mut [u8]) -> nix::Result<bool> {
+    let mut filled = 0;
+    while let Some(rest @ [_, ..]) = buffer.get_mut(filled..) {
+        match pread(file, rest, (offset + filled as u64).cast_signed()) {
+            Ok(0) => return Ok(false),
+            Ok(count) => filled += count,
+            Err(Errno::EINTR) => {}
+            Err(errno) => return Err(errno),
+        }
+    }
+    Ok(true)
+}
+
+pub fn stream(parts: &[Part], sources: &mut Sources, sink: Sink<'_>) -> Result<()> {
+    for part in parts {
+        match part {
+            Part::Bytes(bytes) => sink(bytes)?,
+            Part::File(file) => file.stream(sources, sink)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Staging: read one generation of the sources, compose the files, and publish all of them or none.
+//!
+//! `scan` lists what is to be written, reading through `source`. `publish` writes it into a `scratch` directory
+//! and renames it into directories that `walk` opened. `stage` repeats the two until one attempt sees no change.
+
+mod compare;
+mod content;
+mod create;
+mod failure;
+mod job;
+mod loan;
+mod publish;
+mod scan;
+mod scratch;
+mod source;
+mod ssh_key;
+mod stage;
+mod template;
+mod text;
+mod verify;
+mod walk;
+mod watch;
+
+pub use create::{make_directory, make_home};
+pub use job::{Job, Style, Work};
+pub use stage::{Staged, Stager};
+pub use verify::{verify, verify_directory};
+pub use watch::{Watcher, warn_if_never_changing};
+
+use nix::libc;
+use nix::sys::stat::{FileStat, Mode, umask};
+
+/// Clears the umask, and puts it back for CMD.
+struct NoUmask(Mode);
+
+impl NoUmask {
+    fn new() -> NoUmask {
+        NoUmask(umask(Mode::empty()))
+    }
+}
+
+impl Drop for NoUmask {
+    fn drop(&mut self) {
+        umask(self.0);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum FileType {
+    Regular,
+    Directory,
+    Link,
+    Special,
+}
+
+impl FileType {
+    fn of(stat: &FileStat) -> FileType {
+        match stat.st_mode & libc::S_IFMT {
+            libc::S_IFREG => FileType::Regular,
+            libc::S_IFDIR => FileType::Directory,
+            libc::S_IFLNK => FileType::Link,
+            _ => FileType::Special,
+        }
+    }
+}
+
+/// Device and inode.
+type FileId = (u64, u64);
+
+fn file_id(stat: &FileStat) -> FileId {
+    (stat.st_dev, stat.st_ino)
+}

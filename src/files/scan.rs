@@ -1,0 +1,283 @@
+//! Lists every file that a run will write, and refuses what is wrong with the list before anything is written.
+
+use super::content::{Part, SourceFile};
+use super::job::{Input, Public};
+use super::source::{Found, Sources};
+use super::walk::{self, Located};
+use super::{FileId, FileType, Job, Work, failure, template};
+use crate::bytes;
+use crate::plan::{Export, Origin};
+use crate::report::{Result, Shown, problem, show};
+use nix::errno::Errno;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+const MOST_BYTES: u64 = 64 << 20;
+const MOST_FILES: usize = 10_000;
+const MOST_LEVELS: usize = 32;
+/// Linux's limit on one variable, with its name, `=` and NUL.
+const LONGEST_VARIABLE: u64 = 131_072;
+
+pub struct Entry<'a> {
+    pub job: &'a Job,
+    /// Absolute and without links.
+    pub path: PathBuf,
+    /// None for a directory, which is to exist even if it stays empty.
+    pub content: Option<Vec<Part>>,
+    pub mode: u32,
+}
+
+impl Entry<'_> {
+    /// The directory to be in, and the name there.
+    pub fn place(&self) -> (&Path, &OsStr) {
+        match (&self.content, self.path.parent(), self.path.file_name()) {
+            (Some(_), Some(directory), Some(name)) => (directory, name),
+            _ => (&self.path, OsStr::new("")),
+        }
+    }
+
+    fn sort_key(&self) -> (&[u8], &[u8]) {
+        match (&self.content, bytes::cut_last(bytes::of_path(&self.path), b'/')) {
+            (Some(_), (Some(directory), name)) => (directory, name),
+            _ => (bytes::of_path(&self.path), b""),
+        }
+    }
+}
+
+/// The entries of each directory, together.
+pub fn by_directory<'a, 'b>(entries: &'a [Entry<'b>]) -> impl Iterator<Item = &'a [Entry<'b>]> {
+    entries.chunk_by(|one, next| one.sort_key().0 == next.sort_key().0)
+}
+
+struct Scan<'a, 's> {
+    work: &'a Work<'a>,
+    sources: &'s mut Sources,
+    entries: Vec<Entry<'a>>,
+    files: usize,
+    directories: usize,
+    bytes: u64,
+}
+
+/// Sorted by directory, parents first.
+pub fn scan<'a>(work: &'a Work<'a>, sources: &mut Sources) -> Result<Vec<Entry<'a>>> {
+    let mut scan = Scan { work, sources, entries: Vec::new(), files: 0, directories: 0, bytes: 0 };
+    let mut passed: Vec<(&Job, FileId)> = Vec::new();
+    for job in &work.jobs {
+        let destination = walk::locate(&job.destination, job.style)?;
+        passed.extend(destination.passed.iter().map(|id| (job, *id)));
+        scan.job(job, &destination)?;
+    }
+    let mut entries = scan.entries;
+    entries.sort_unstable_by(|one, other| one.sort_key().cmp(&other.sort_key()));
+    refuse_writing_to_sources(&entries, &passed, sources)?;
+    refuse_conflicts(&entries)?;
+    Ok(entries)
+}
+
+impl<'a> Scan<'a, '_> {
+    fn job(&mut self, job: &'a Job, destination: &Located) -> Result<()> {
+        let is_directory = job.ends_in_slash || destination.is_directory;
+        let (name, content): (&OsStr, Vec<Part>) = match &job.input {
+            Input::Public { name, content: Public::Bytes(bytes) } => (name.as_ref(), vec![Part::Bytes(bytes.clone())]),
+            Input::Public { name, content: Public::CopyOf(path) } => {
+                (name.as_ref(), self.joined(job, std::slice::from_ref(path), false)?)
+            }
+            Input::Secret(Origin::Concat(paths)) => (OsStr::new(""), self.joined(job, paths, true)?),
+            Input::Secret(origin @ (Origin::Copy(path) | Origin::Template(path))) => {
+                let content = match (self.root(job, path)?, origin) {
+                    (None, _) => Vec::new(),
+                    (Some(found), Origin::Template(_)) => {
+                        template::expand(&self.named_file(job, found)?, path, self.sources)?
+                    }
+                    (Some(found), _) if FileType::of(&found.stat) == FileType::Directory => {
+                        return self.tree(job, &found.path, &destination.path);
+                    }
+                    (Some(found), _) => vec![Part::File(self.named_file(job, found)?)],
+                };
+                (path.file_name().unwrap_or_default(), content)
+            }
+        };
+        match (content.is_empty(), is_directory) {
+            (true, true) => self.add(job, destination.path.clone(), None, b""),
+            (true, false) => Ok(()),
+            (false, true) if name.is_empty() => Err(failure::in_the_way(&destination.path, "it is a directory")),
+            (false, true) => self.add(job, destination.path.join(name), Some(content), name.as_encoded_bytes()),
+            (false, false) => {
+                let name = destination.path.file_name().unwrap_or_default();
+                self.add(job, destination.path.clone(), Some(content), name.as_encoded_bytes())
+            }
+        }
+    }
+
+    /// A source that the user named. None if it is missing and may be.
+    fn root(&mut self, job: &Job, path: &Path) -> Result<Option<Found>> {
+        match self.sources.resolve(path) {
+            Err(Errno::ENOENT) if job.options.optional => Ok(None),
+            Err(errno) => Err(failure::unreadable(path, errno)),
+            Ok(found) => {
+                self.sources.note_root(&found);
+                Ok(Some(found))
+            }
+        }
+    }
+
+    fn named_file(&mut self, job: &Job, found: Found) -> Result<SourceFile> {
+        let mut file = SourceFile::new(found, self.sources)?;
+        file.is_text = job.options.text;
+        if file.length == 0 && !job.options.optional { Err(empty(&file.path, "it has 0 bytes")) } else { Ok(file) }
+    }
+
+    fn joined(&mut self, job: &Job, paths: &[PathBuf], ends_lines: bool) -> Result<Vec<Part>> {
+        let mut parts = Vec::new();
+        for path in paths {
+            let Some(found) = self.root(job, path)? else { continue };
+            let file = self.named_file(job, found)?;
+            let lacks_newline =
+                ends_lines && !file.is_text && file.length > 0 && !file.ends_in_newline(self.sources)?;
+            parts.push(Part::File(file));
+            parts.extend(lacks_newline.then(|| Part::Bytes(b"\n".to_vec())));
+        }
+        Ok(parts)
+    }
+
+    fn tree(&mut self, job: &'a Job, root: &Path, destination: &Path) -> Result<()> {
+        let files_before = self.files;
+        self.add(job, destination.to_owned(), None, b"")?;
+        let mut pending = vec![(root.to_owned(), PathBuf::new())];
+        while let Some((directory, below_root)) = pending.pop() {
+            for path in self.sources.list(&directory)? {
+                let relative = below_root.join(path.file_name().unwrap_or_default());
+                let name = bytes::of_path(&relative);
+                if job.options.exclude.iter().any(|glob| glob.matches(name)) {
+                    continue;
+                }
+                let is_included =
+                    job.options.include.is_empty() || job.options.include.iter().any(|glob| glob.matches(name));
+                let Some(found) = self.entry(job, path, root, is_included)? else { continue };
+                if FileType::of(&found.stat) == FileType::Directory {
+                    self.directories += 1;
+                    if bytes::split(name, b'/').count() > MOST_LEVELS {
+                        return Err(failure::limit("32 levels of directories", &found.path));
+                    } else if self.directories > MOST_FILES {
+                        return Err(failure::limit("10,000 directories a run", &found.path));
+                    } else if is_included {
+                        self.add(job, destination.join(&relative), None, name)?;
+                    }
+                    pending.push((found.path, relative));
+                } else if is_included {
+                    let mut file = SourceFile::new(found, self.sources)?;
+                    file.is_text = job.options.text;
+                    self.add(job, destination.join(&relative), Some(vec![Part::File(file)]), name)?;
+                }
+            }
+        }
+        if self.files == files_before && !job.options.optional {
+            let is_filtered = !(job.options.include.is_empty() && job.options.exclude.is_empty());
+            return Err(empty(
+                root,
+                if is_filtered { "no file in it passes include= and exclude=" } else { "it holds no file" },
+            ));
+        }
+        Ok(())
+    }
+
+    /// What a directory's entry stands for. None for a link that is not wanted and leads to nothing that could be.
+    fn entry(&mut self, job: &Job, path: PathBuf, root: &Path, is_included: bool) -> Result<Option<Found>> {
+        let stat = self.sources.stat(&path).map_err(|errno| match errno {
+            Errno::ENOENT => failure::unstable(&path),
+            _ => failure::unreadable(&path, errno),
+        })?;
+        if FileType::of(&stat) != FileType::Link {
+            return Ok(Some(Found { path, stat }));
+        }
+        match self.sources.resolve(&path) {
+            Ok(found) if found.path.starts_with(root) => Ok(Some(found)),
+            Ok(found) if job.options.follow => {
+                self.sources.note_root(&found);
+                Ok(Some(found))
+            }
+            _ if !is_included => Ok(None),
+            Ok(found) => Err(
+                problem!(SourceEscapes, "{} is a link that leaves {}", show(&failure::as_mounted(&path)), show(root);
+                "it leads to {}", show(&found.path); "add the option follow if that is meant, or leave it out with exclude="),
+            ),
+            Err(errno) => Err(failure::unreadable(&path, errno)),
+        }
+    }
+
+    /// `name` is what a `--mode` glob is compared with, unless the glob is absolute.
+    fn add(&mut self, job: &'a Job, path: PathBuf, content: Option<Vec<Part>>, name: &[u8]) -> Result<()> {
+        if let Some(parts) = &content {
+            self.files += 1;
+            self.bytes = parts.iter().fold(self.bytes, |sum, part| sum.saturating_add(part.length()));
+            if self.files > MOST_FILES {
+                return Err(failure::limit("10,000 files a run", &path));
+            } else if self.bytes > MOST_BYTES {
+                return Err(failure::limit("64 MiB a run", &path));
+            }
+        }
+        let by_glob = self
+            .work
+            .glob_modes
+            .iter()
+            .rfind(|(glob, _)| glob.matches(if glob.is_absolute() { bytes::of_path(&path) } else { name }));
+        let mode = by_glob.filter(|_| job.is_secret()).map_or(job.mode, |(_, mode)| *mode);
+        self.entries.push(Entry { job, path, content, mode });
+        Ok(())
+    }
+}
+
+fn empty(path: &Path, cause: &str) -> crate::report::Problem {
+    problem!(SourceEmpty, "the source {} is empty", show(&failure::as_mounted(path)); "{cause}";
+        "check the Secret's keys and the mount; for a file that comes late, add --wait file://PATH; if it may be empty, the option optional")
+}
+
+/// Compared by inode as well as by path, since one volume can be mounted twice.
+fn refuse_writing_to_sources(entries: &[Entry<'_>], passed: &[(&Job, FileId)], sources: &Sources) -> Result<()> {
+    for (root, id) in &sources.roots {
+        let by_inode = passed.iter().find(|(_, passed)| passed == id).map(|(job, _)| &job.destination);
+        let by_path = || entries.iter().map(|entry| &entry.path).find(|path| path.starts_with(root));
+        if let Some(path) = by_inode.or_else(by_path) {
+            return Err(
+                problem!(DestinationInSource, "{} would be written inside the source {}", show(path), show(&failure::as_mounted(root));
+                "mount the Secret and the emptyDir at separate paths; podprep never writes to a source"),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn refuse_conflicts(entries: &[Entry<'_>]) -> Result<()> {
+    let is_file = |path: &Path| {
+        let (directory, name) = bytes::cut_last(bytes::of_path(path), b'/');
+        !name.is_empty()
+            && entries.binary_search_by(|entry| entry.sort_key().cmp(&(directory.unwrap_or_default(), name))).is_ok()
+    };
+    let twice = entries.windows(2).find_map(|pair| match pair {
+        [one, next] if one.content.is_some() && one.sort_key() == next.sort_key() => Some(one.path.as_path()),
+        _ => None,
+    });
+    let file_and_directory = || {
+        by_directory(entries)
+            .filter_map(<[Entry<'_>]>::first)
+            .find_map(|entry| entry.place().0.ancestors().find(|path| is_file(path)))
+    };
+    match twice.or_else(file_and_directory) {
+        None => Ok(()),
+        Some(path) => Err(problem!(DestinationConflict, "two sources are staged to {}", show(path);
+            "give each its own destination, or leave one out with exclude=")),
+    }
+}
+
+pub fn read_export(export: &Export, sources: &mut Sources) -> Result<Vec<u8>> {
+    let file = template::trimmed_file(&export.file, sources)?;
+    let refused = |cause: &str| {
+        problem!(ExportInvalid, "{} cannot be the variable {}", show(&export.file), Shown(&export.name); "{cause}";
+            "stage it with --copy, and give the program its path")
+    };
+    if file.length + export.name.len() as u64 + 2 > LONGEST_VARIABLE {
+        return Err(refused("a variable has at most 131,072 bytes, with its name"));
+    }
+    let value = file.read_whole(sources)?;
+    if value.contains(&0) { Err(refused("it holds a NUL byte")) } else { Ok(value) }
+}

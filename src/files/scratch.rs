@@ -1,0 +1,139 @@
+//! The private directory where files wait until all of them are complete.
+//!
+//! Its maker holds an `flock` on it. That, and not a pid, tells a living run from a killed one across containers.
+
+use super::Style;
+use super::loan::{self, Loan};
+use super::source::each_name;
+use super::walk::Handle;
+use crate::bytes;
+use crate::report::errno_of;
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::{Mode, fstat, mkdirat};
+use nix::unistd::{UnlinkatFlags, unlinkat};
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, TryLockError};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::rc::Rc;
+
+const PREFIX: &str = ".podprep-tmp-";
+const RANDOM_LETTERS: usize = 8;
+
+pub struct Scratch {
+    parent: Rc<Handle>,
+    style: Style,
+    name: OsString,
+    locked: File,
+    files_made: usize,
+}
+
+impl Scratch {
+    /// The caller holds a loan on `parent`, and holds none when this is dropped.
+    pub fn create(parent: &Rc<Handle>, style: Style) -> nix::Result<Scratch> {
+        let name = make_uniquely_named(parent, 0o700)?;
+        let opened = lock(parent, &name).and_then(|locked| match fstat(&locked)? {
+            stat if stat.st_nlink > 0 && stat.st_uid == loan::acting_uid(style) && stat.st_mode & 0o077 == 0 => {
+                Ok(locked)
+            }
+            _ => Err(Errno::EWOULDBLOCK),
+        });
+        match opened {
+            Ok(locked) => Ok(Scratch { parent: Rc::clone(parent), style, name, locked, files_made: 0 }),
+            Err(errno) => {
+                let _ = unlinkat(&**parent, name.as_os_str(), UnlinkatFlags::RemoveDir);
+                // Another run took it for abandoned, or it was swapped: as good as gone.
+                Err(if matches!(errno, Errno::EWOULDBLOCK | Errno::ENOTDIR | Errno::ELOOP) {
+                    Errno::ENOENT
+                } else {
+                    errno
+                })
+            }
+        }
+    }
+
+    /// A file that nobody may open yet, and its name.
+    pub fn new_file(&mut self) -> nix::Result<(OwnedFd, String)> {
+        self.files_made += 1;
+        let name = format!("{}", self.files_made);
+        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        Ok((openat(&self.locked, name.as_str(), flags, Mode::empty())?, name))
+    }
+}
+
+impl AsFd for Scratch {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.locked.as_fd()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // Another run can end the loan under this one. What is left after three tries, the next run clears.
+        for _ in 0..3 {
+            let _loan = Loan::take(&self.parent, self.style);
+            match unlinkat(&*self.parent, self.name.as_os_str(), UnlinkatFlags::RemoveDir) {
+                Ok(()) | Err(Errno::ENOENT) => return,
+                Err(_) => remove_files(&self.locked),
+            }
+        }
+    }
+}
+
+pub fn make_uniquely_named(parent: &Handle, mode: u32) -> nix::Result<OsString> {
+    // tempfile only supplies the name: its own creation and removal go by path.
+    let mut outcome = Err(Errno::EEXIST);
+    let _ =
+        tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM_LETTERS).disable_cleanup(true).make_in("/", |path| {
+            let name = path.file_name().unwrap_or_default();
+            outcome = mkdirat(parent, name, Mode::from_bits_truncate(mode)).map(|()| name.to_owned());
+            if outcome == Err(Errno::EEXIST) { Err(std::io::ErrorKind::AlreadyExists.into()) } else { Ok(()) }
+        });
+    outcome
+}
+
+/// Removes the scratch directories that killed runs left. One that cannot be removed harms nothing.
+pub fn clear_abandoned(parent: &Handle) {
+    let _ = each_name(parent.as_fd(), &mut |name| {
+        if name.as_encoded_bytes().strip_prefix(PREFIX.as_bytes()).is_some_and(|rest| rest.len() == RANDOM_LETTERS) {
+            let locked = lock(parent, name).inspect(remove_files);
+            // EACCES: a new directory that was given away and never renamed. It is empty, or it stays.
+            if matches!(locked, Ok(_) | Err(Errno::EACCES)) {
+                let _ = unlinkat(parent, name, UnlinkatFlags::RemoveDir);
+            }
+        }
+        true
+    });
+}
+
+pub fn is_empty(directory: &Handle) -> bool {
+    let mut is_empty = true;
+    let listed = each_name(directory.as_fd(), &mut |_| {
+        is_empty = false;
+        false
+    });
+    listed.is_ok() && is_empty
+}
+
+fn lock(parent: &Handle, name: &OsStr) -> nix::Result<File> {
+    let directory =
+        File::from(openat(parent, name, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC, Mode::empty())?);
+    match directory.try_lock() {
+        Ok(()) => Ok(directory),
+        Err(TryLockError::WouldBlock) => Err(Errno::EWOULDBLOCK),
+        Err(TryLockError::Error(error)) => match errno_of(error) {
+            // A network file system may have no locks on directories. Runs side by side then try again.
+            Errno::EBADF | Errno::ENOLCK | Errno::EOPNOTSUPP => Ok(directory),
+            errno => Err(errno),
+        },
+    }
+}
+
+fn remove_files(scratch: &File) {
+    let _ = each_name(scratch.as_fd(), &mut |name| {
+        if bytes::number(name.as_encoded_bytes(), 10).is_some() {
+            let _ = unlinkat(scratch, name, UnlinkatFlags::NoRemoveDir);
+        }
+        true
+    });
+}

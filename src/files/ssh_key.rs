@@ -1,0 +1,45 @@
+//! OpenSSH private keys that ssh will refuse.
+
+use super::scan::Entry;
+use crate::bytes::BYTE_ORDER_MARK;
+use crate::report::{Problem, problem, show};
+
+const HEADER: &[u8] = b"-----BEGIN OPENSSH PRIVATE KEY-----";
+const HEAD_BYTES: usize = 96;
+
+/// The two ends of a file, gathered as it streams by.
+#[derive(Default)]
+pub struct Ends {
+    head: Vec<u8>,
+    last: u8,
+}
+
+impl Ends {
+    pub fn add(&mut self, chunk: &[u8]) {
+        self.head.extend(chunk.iter().take(HEAD_BYTES - self.head.len()));
+        self.last = chunk.last().copied().unwrap_or(self.last);
+    }
+
+    fn after_header(&self) -> Option<&[u8]> {
+        self.head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.head).trim_ascii_start().strip_prefix(HEADER)
+    }
+
+    pub fn is_key(&self) -> bool {
+        self.after_header().is_some()
+    }
+
+    /// Why ssh, run by the file's owner, will not load it.
+    pub fn rejection(&self, entry: &Entry<'_>) -> Option<Problem> {
+        let add_text = "add the option text (SRC:DST:text), or save the key with LF line ends and a final newline";
+        let (cause, fix) = match self.after_header()? {
+            [b'\r', ..] => ("it has CRLF line ends: 'error in libcrypto', or 'invalid format'", add_text),
+            _ if !self.head.starts_with(HEADER) => ("a BOM or a blank line precedes its first line", add_text),
+            _ if self.last != b'\n' => ("it has no final newline: 'error in libcrypto', or 'invalid format'", add_text),
+            _ if entry.mode & 0o077 != 0 => {
+                ("its mode lets others in: 'UNPROTECTED PRIVATE KEY FILE'", "stage it with mode 0400")
+            }
+            _ => return None,
+        };
+        Some(problem!(SshKeyRejected, "ssh will reject the key {}", show(&entry.path); "{cause}"; "{fix}"))
+    }
+}
