@@ -1,1 +1,3 @@
-fn main() {}
+#![no_main]
+
+podprep::entry_point!();

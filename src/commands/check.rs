@@ -1,0 +1,59 @@
+//! `podprep check`: is all that `prepare` would establish true now?
+
+use super::context::Context;
+use super::prepare::choose_home;
+use crate::exec::Environment;
+use crate::plan::Plan;
+use crate::report::{Result, Table, show};
+use crate::wait::{self, Sidecar};
+use crate::{files, identity};
+use std::path::Path;
+
+pub fn check(plan: &Plan, environment: &Environment) -> u8 {
+    identity::forbid_core_dumps();
+    let mut table = Table::new(plan.messages.strict);
+    if let Err(problem) = Context::new(plan, environment, true).and_then(|context| check_container(context, &mut table))
+    {
+        table.add("identity", Err(problem));
+    }
+    wait::ask_once(&plan.waiting, &Sidecar::all(&plan.waiting), &mut table);
+    table.print(plan.messages.table_format)
+}
+
+fn check_container(mut context: Context<'_>, table: &mut Table) -> Result<()> {
+    let plan = context.plan;
+    table.add("identity", identity::check_expected(&plan.identity, &context.user).map(|()| context.user.describe()));
+
+    let home = choose_home(&mut context);
+    let is_home_known = home.is_ok();
+    match &context.home {
+        Some(path) if plan.identity.homes.is_empty() => {
+            table.observe("home", path, identity::inherited_home(path, &context.user)?)
+        }
+        None if is_home_known => {}
+        path => table.add("home", home.map(|()| show(path.as_deref().unwrap_or(Path::new(""))).to_string())),
+    }
+    if !is_home_known {
+        // What follows may be under ~/, and would be looked for in the wrong place.
+        return Ok(());
+    }
+
+    for in_home in [false, true] {
+        context.each_directory(in_home, &mut |path, mode, style| {
+            table.add("directory", files::verify_directory(path, mode, style).map(|()| show(path).to_string()));
+            Ok(())
+        })?;
+    }
+    let work = context.work(context.passwd()?.as_ref())?;
+    if !work.jobs.is_empty() {
+        files::verify(&work, table);
+    }
+
+    let workdirs = context.workdirs()?;
+    if workdirs.is_empty() {
+        table.observe("cwd", &std::env::current_dir().unwrap_or_default(), identity::inherited_workdir(&context.user)?);
+    } else {
+        table.add("cwd", identity::choose_workdir(&workdirs, &context.user).map(|path| show(path).to_string()));
+    }
+    Ok(())
+}

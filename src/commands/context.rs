@@ -1,0 +1,102 @@
+//! The plan as it applies in this container: names become ids, and `~/` becomes the home.
+
+use crate::bytes;
+use crate::exec::Environment;
+use crate::files::{Job, Style, Work};
+use crate::identity::{Accounts, Passwd, User};
+use crate::plan::{Destination, FileOptions, Id, Plan};
+use crate::report::{Result, problem};
+use nix::unistd::geteuid;
+use std::path::{Path, PathBuf};
+
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub user: User,
+    /// The one that `--home` chose; until then, or without it, the inherited one.
+    pub home: Option<PathBuf>,
+    /// For `--copy` and the like, where they give no options of their own.
+    pub style: Style,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(plan: &'a Plan, environment: &Environment, only_looks: bool) -> Result<Context<'a>> {
+        let user = User::resolve(&plan.identity)?;
+        let home =
+            user.home.clone().or_else(|| environment.get("HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
+        let style = Style {
+            owner: user.owner(plan.files.owner.as_ref())?,
+            dir_mode: plan.files.dir_mode,
+            caller: geteuid().as_raw(),
+            only_looks,
+        };
+        let context = Context { plan, user, home, style };
+        // A mistyped owner is refused before anything is made.
+        let rules = plan.files.rules.iter().map(|rule| &rule.options);
+        for options in rules.chain(plan.files.directories.iter().map(|(_, options)| options)) {
+            context.style_with(options)?;
+        }
+        Ok(context)
+    }
+
+    fn style_with(&self, options: &FileOptions) -> Result<Style> {
+        let owner = options.owner.as_ref().map_or(Ok(self.style.owner), |spec| self.user.owner(Some(spec)))?;
+        Ok(Style { owner, dir_mode: options.dir_mode.unwrap_or(self.style.dir_mode), ..self.style })
+    }
+
+    pub fn path_of(&self, destination: &Destination) -> Result<PathBuf> {
+        if !destination.is_in_home() {
+            return Ok(destination.path.clone());
+        }
+        let in_passwd = || Some(bytes::as_path(Accounts::of_image().user(&Id::Number(self.user.uid))?.home).to_owned());
+        match self.home.clone().or_else(in_passwd).filter(|home| home.is_absolute()) {
+            Some(home) if destination.path.as_os_str().is_empty() => Ok(home),
+            Some(home) => Ok(home.join(&destination.path)),
+            None => Err(problem!(HomeUnusable, "~/ stands for the home, and uid {} has none", self.user.uid;
+                "HOME is not an absolute path, and /etc/passwd gives none"; "add --home /run/creds/home, in an emptyDir")),
+        }
+    }
+
+    /// Calls `visit` with the path, mode and style of each `--mkdir` that is in the home, or of each that is not.
+    pub fn each_directory(&self, in_home: bool, visit: &mut dyn FnMut(&Path, u32, Style) -> Result<()>) -> Result<()> {
+        for (directory, options) in
+            self.plan.files.directories.iter().filter(|(directory, _)| directory.is_in_home() == in_home)
+        {
+            let style = self.style_with(options)?;
+            visit(&self.path_of(directory)?, options.mode.unwrap_or(style.dir_mode), style)?;
+        }
+        Ok(())
+    }
+
+    pub fn workdirs(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for workdir in &self.plan.identity.workdirs {
+            paths.push(self.path_of(workdir)?);
+        }
+        Ok(paths)
+    }
+
+    /// What `--passwd` writes, and where.
+    pub fn passwd(&self) -> Result<Option<(PathBuf, Passwd)>> {
+        let identity = &self.plan.identity;
+        let Some(directory) = &identity.passwd else { return Ok(None) };
+        let chosen = self.home.as_deref().filter(|_| !identity.homes.is_empty());
+        let inherited = self.home.as_deref().unwrap_or(Path::new("/"));
+        let passwd = Passwd::build(&Accounts::of_image(), &self.user, identity.username.as_deref(), chosen, inherited)?;
+        Ok(Some((self.path_of(directory)?, passwd)))
+    }
+
+    pub fn work(&self, passwd: Option<&(PathBuf, Passwd)>) -> Result<Work<'a>> {
+        let files = &self.plan.files;
+        let mut work = Work { jobs: Vec::new(), exports: &files.exports, glob_modes: &files.glob_modes };
+        for rule in &files.rules {
+            let mode = rule.options.mode.unwrap_or(files.mode);
+            work.jobs.push(Job::secret(rule, self.path_of(&rule.destination)?, mode, self.style_with(&rule.options)?));
+        }
+        if let Some((directory, passwd)) = passwd {
+            for (name, content) in [("passwd", &passwd.passwd), ("group", &passwd.group)] {
+                work.jobs.push(Job::generated(directory.clone(), name, content.clone(), self.style));
+            }
+        }
+        Ok(work)
+    }
+}

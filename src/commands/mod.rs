@@ -1,0 +1,42 @@
+//! The commands, each a list of steps.
+
+mod check;
+mod context;
+mod doctor;
+mod install;
+mod prepare;
+mod run;
+
+use crate::cli::{self, Action, Invocation};
+use crate::exec::Environment;
+use crate::{interrupt, report};
+
+/// Returns the exit code, unless it becomes CMD.
+pub fn main(arguments: &[std::ffi::OsString]) -> u8 {
+    let inherited_mask = interrupt::hold();
+    let environment = Environment(std::env::vars_os().collect());
+    let Invocation { action, plan, warnings } = match cli::parse(arguments, &environment.0) {
+        Ok(invocation) => invocation,
+        Err(problem) => {
+            let plan = cli::salvage(arguments, &environment.0);
+            report::start(&plan.messages);
+            return run::abandon(&plan, &problem);
+        }
+    };
+    report::start(&plan.messages);
+    if let Err(problem) = warnings.into_iter().try_for_each(report::warn) {
+        return run::abandon(&plan, &problem);
+    }
+    let outcome = match action {
+        Action::Run => Ok(run::run(&plan, environment, inherited_mask)),
+        Action::Prepare => prepare::prepare(&plan, &environment),
+        Action::Check => Ok(check::check(&plan, &environment)),
+        Action::Doctor => doctor::doctor(&plan, &environment),
+        Action::Install(destination) => install::install(&plan, &environment, &destination),
+        Action::Print(text) => {
+            report::print(&text);
+            Ok(0)
+        }
+    };
+    outcome.unwrap_or_else(|problem| report::fail(&problem))
+}

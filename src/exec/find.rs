@@ -1,0 +1,74 @@
+//! From CMD's first word to a path, as a shell finds it.
+
+use super::Environment;
+use crate::access::{self, ENTER};
+use crate::bytes;
+use crate::report::{Problem, Result, Shown, append, problem};
+use nix::errno::Errno;
+use nix::fcntl::AT_FDCWD;
+use nix::libc::{S_IFMT, S_IFREG};
+use nix::sys::stat::stat;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const DEFAULT_PATH: &[u8] = b"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// The first executable file of that name on PATH; failing that, the first file, so that its fault can be explained.
+pub fn find(name: &[u8], environment: &Environment) -> Result<PathBuf> {
+    if name.contains(&b'/') {
+        let path = bytes::as_path(name);
+        return if name.contains(&b' ') && stat(path) == Err(Errno::ENOENT) {
+            Err(not_split(name))
+        } else {
+            Ok(path.to_owned())
+        };
+    }
+    let search_path = environment.get("PATH").map_or(DEFAULT_PATH, OsStrExt::as_bytes);
+    let (mut not_executable, mut closed) = (None, Vec::new());
+    for directory in bytes::split(search_path, b':')
+        .map(|directory| bytes::as_path(if directory.is_empty() { b"." } else { directory }))
+    {
+        let candidate = directory.join(bytes::as_path(name));
+        match stat(&candidate) {
+            Ok(stat) if stat.st_mode & S_IFMT != S_IFREG => {}
+            Ok(_) if access::permits(AT_FDCWD, &candidate, ENTER).is_ok() => return Ok(candidate),
+            Ok(_) => not_executable = not_executable.or(Some(candidate)),
+            Err(Errno::EACCES) => closed.push(candidate),
+            Err(_) => {}
+        }
+    }
+    not_executable
+        .ok_or_else(|| if name.contains(&b' ') { not_split(name) } else { not_on_path(name, search_path, &closed) })
+}
+
+pub fn is_regular(path: &Path) -> bool {
+    stat(path).is_ok_and(|stat| stat.st_mode & S_IFMT == S_IFREG)
+}
+
+fn not_on_path(name: &[u8], search_path: &[u8], closed: &[PathBuf]) -> Problem {
+    let mut cause = format!("PATH is {}", Shown(search_path));
+    for candidate in closed {
+        append(
+            &mut cause,
+            "; ",
+            &format_args!(
+                "{} cannot look where {}",
+                access::who(),
+                access::Refusal::find(candidate, Errno::EACCES).cause()
+            ),
+        );
+    }
+    let fix = if is_regular(bytes::as_path(name)) {
+        "it is in the cwd: write ./ before it"
+    } else {
+        "give its full path, or add it to the image"
+    };
+    problem!(CommandNotFound, "'{}' is not on PATH", Shown(name); "{cause}"; "{fix}")
+}
+
+/// Only the first word is shown: the rest may hold a password.
+fn not_split(line: &[u8]) -> Problem {
+    let word = Shown(bytes::cut(line.trim_ascii(), b' ').0);
+    problem!(CommandNotSplit, "there is no program called '{word} ...'"; "a whole command line was given as one argument, and no shell splits it";
+        "make each word an item of the list, as in [\"{word}\", \"ARG\"], or put sh -c before it")
+}
