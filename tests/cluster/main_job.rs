@@ -74,7 +74,8 @@ fn the_wrapper_also_finds_a_home_and_a_cwd_and_waits_for_the_proxy() {
         "wget -q -O /dev/null http://127.0.0.1:15021/healthz/ready
         {}
         touch ~/in-home in-cwd
-        echo \"pid $$ home $HOME cwd $(pwd -P)\"",
+        read pid _ </proc/self/stat
+        echo \"pid $pid home $HOME cwd $(pwd -P)\"",
         app_script("~/.ssh/id_ed25519")
     );
     namespace.apply(pod("wrapper", &[], &[wrapped(IMAGE, &options, &script), late_proxy()]));

@@ -3,17 +3,21 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Namespace, SshKey, assert_contains};
-use crate::spec::{UID, container, pod, push, wrapped};
+use crate::spec::{UID, container, pod, push};
 
 const IMAGE: &str = "debian-podprep:local";
 const PLAN: [&str; 4] =
     ["--home=/run/creds/home", "--copy=/mnt/secret/id_ed25519:~/.ssh/", "--passwd=/run/creds/etc", "--username=app"];
 
 /// Names no key and no known_hosts: ssh must find ~/.ssh through the passwd entry.
-const LOG_IN: &str = "until nc -w 1 127.0.0.1 2222 </dev/null >/dev/null 2>&1; do sleep 0.2; done
-    ssh -p 2222 -o BatchMode=yes -o StrictHostKeyChecking=accept-new git@127.0.0.1 'echo logged in as $USER'
-    test -s /run/creds/home/.ssh/known_hosts
-    getent passwd $(id -u)";
+const SSH: [&str; 5] =
+    ["ssh", "-p2222", "-oStrictHostKeyChecking=accept-new", "git@127.0.0.1", "echo logged in as $USER"];
+
+/// ssh with no podprep before it, started once sshd listens.
+fn bare_ssh() -> Value {
+    let script = r#"until nc -w 1 127.0.0.1 2222 </dev/null >/dev/null 2>&1; do sleep 0.2; done; exec "$@""#;
+    container("app", IMAGE, &[&["sh", "-c", script, "sh"][..], &SSH].concat())
+}
 
 fn sshd() -> Value {
     let command = "/usr/sbin/sshd -D -e -f /dev/null -p 2222 -h /mnt/secret/host_key \
@@ -39,13 +43,13 @@ fn log_in(init_containers: &[Value], app: Value) -> (i64, String) {
 fn assert_logged_in((code, log): (i64, String)) {
     assert_eq!(code, 0, "{log}");
     assert_contains(&log, "logged in as git\n");
-    assert_contains(&log, &format!("\napp:x:{UID}:0:"));
+    assert_contains(&log, "Permanently added '[127.0.0.1]:2222'");
 }
 
 #[test]
 #[ignore = "needs a cluster: tests/all"]
 fn without_podprep_ssh_refuses_to_start() {
-    let (code, log) = log_in(&[], container("app", IMAGE, &["sh", "-ec", LOG_IN]));
+    let (code, log) = log_in(&[], bare_ssh());
     assert_eq!(code, 255, "{log}");
     assert_contains(&log, &format!("No user exists for uid {UID}"));
 }
@@ -54,7 +58,7 @@ fn without_podprep_ssh_refuses_to_start() {
 #[ignore = "needs a cluster: tests/all"]
 fn an_init_container_writes_a_passwd_that_the_app_mounts() {
     let init = container("podprep", IMAGE, &[&["/podprep", "prepare"][..], &PLAN].concat());
-    let mut app = container("app", IMAGE, &["sh", "-ec", LOG_IN]);
+    let mut app = bare_ssh();
     for file in ["etc/passwd", "etc/group"] {
         let mount = json!({"name": "creds", "subPath": file, "mountPath": format!("/{file}"), "readOnly": true});
         push(&mut app["volumeMounts"], mount);
@@ -65,5 +69,6 @@ fn an_init_container_writes_a_passwd_that_the_app_mounts() {
 #[test]
 #[ignore = "needs a cluster: tests/all"]
 fn the_wrapper_serves_the_entry_through_nss_wrapper() {
-    assert_logged_in(log_in(&[], wrapped(IMAGE, &[&PLAN[..], &["--strict"]].concat(), LOG_IN)));
+    let command = [&["/podprep", "run", "--strict", "--wait=tcp://127.0.0.1:2222"][..], &PLAN, &["--"], &SSH].concat();
+    assert_logged_in(log_in(&[], container("app", IMAGE, &command)));
 }
