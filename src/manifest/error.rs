@@ -1,0 +1,50 @@
+//! Why a run cannot go on. Each of these exits 2.
+
+use std::{fmt, io};
+
+/// A fault in a document, before it is known which file that is.
+#[derive(Debug)]
+pub struct Invalid {
+    pub line: usize,
+    pub reason: String,
+}
+
+impl Invalid {
+    pub fn new(line: usize, reason: impl Into<String>) -> Self {
+        Self { line, reason: reason.into() }
+    }
+
+    pub fn within(self, file: &str) -> Error {
+        Error::Invalid { file: file.to_owned(), fault: self }
+    }
+}
+
+#[derive(Debug)]
+pub enum Error {
+    Unreadable { file: String, cause: io::Error },
+    Invalid { file: String, fault: Invalid },
+    EmptyDirectory(String),
+    NoInput,
+    VolumeNotFound { name: String, candidates: Vec<String> },
+    Output(io::Error),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unreadable { file, cause } => write!(f, "cannot read {file}: {cause}"),
+            Self::Invalid { file, fault } => write!(f, "{file}:{}: {}", fault.line, fault.reason),
+            Self::EmptyDirectory(directory) => {
+                write!(f, "{directory} holds no .yaml, .yml or .json file; give each subdirectory its own -f")
+            }
+            Self::NoInput => write!(f, "no input: pipe manifests in, or name them with -f"),
+            Self::VolumeNotFound { name, candidates } if candidates.is_empty() => {
+                write!(f, "no workload has a secret volume named {name}, or any other that can be staged")
+            }
+            Self::VolumeNotFound { name, candidates } => {
+                write!(f, "no workload has a secret volume named {name}; --volume takes {}", candidates.join(", "))
+            }
+            Self::Output(cause) => write!(f, "cannot write the output: {cause}"),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Splits a file into documents that remember their text, and joins them again.
+
+use std::io;
+use std::rc::Rc;
+
+use crate::manifest::error::Invalid;
+use crate::manifest::yaml::{self, AliasBudget, Node, json};
+
+pub struct Document {
+    pub file: Rc<str>,
+    /// None for an empty document.
+    pub root: Option<Node>,
+    /// With the `---` line that opens it.
+    text: String,
+    is_json: bool,
+}
+
+impl Document {
+    /// Replaces the content, and keeps the format, the line ends and the comments on top.
+    pub fn rewrite(&mut self, root: Node) -> io::Result<()> {
+        let mut body = if self.is_json { json::write(&root) } else { yaml::write(&root)? };
+        if lines(&self.text).next().is_some_and(|line| line.ends_with("\r\n")) {
+            body = body.replace('\n', "\r\n");
+        }
+        self.text.truncate(head_length(&self.text));
+        self.text += &body;
+        self.root = Some(root);
+        Ok(())
+    }
+}
+
+/// Cuts at `---` before parsing, as kubectl does.
+pub fn split(file: &str, text: &str, aliases: &mut AliasBudget) -> Result<Vec<Document>, Invalid> {
+    let file = Rc::from(file);
+    let mut documents = Vec::new();
+    let (mut start, mut end, mut first_line) = (0, 0, 1);
+    let mut after_directive = false;
+    for (index, line) in lines(text).enumerate() {
+        if is_separator(line) && end > start && !after_directive {
+            documents.extend(parse(&file, &text[start..end], first_line, aliases)?);
+            (start, first_line) = (end, index + 1);
+        }
+        after_directive = line.starts_with('%');
+        end += line.len();
+    }
+    if end > start {
+        documents.extend(parse(&file, &text[start..], first_line, aliases)?);
+    }
+    Ok(documents)
+}
+
+fn parse(file: &Rc<str>, text: &str, line: usize, aliases: &mut AliasBudget) -> Result<Vec<Document>, Invalid> {
+    let mut json_fault = None;
+    if text[head_length(text)..].trim_ascii_start().starts_with('{') {
+        match parse_json(file, text, line) {
+            Ok(documents) => return Ok(documents),
+            Err(fault) => json_fault = Some(fault),
+        }
+    }
+    match yaml::read(text, line, aliases) {
+        Ok(root) => {
+            let root = root.filter(|root| !root.is_null());
+            Ok(vec![Document { file: file.clone(), root, text: text.to_owned(), is_json: false }])
+        }
+        // The reader that got further knows which language was meant.
+        Err(fault) => Err(json_fault.filter(|json| json.line >= fault.line).unwrap_or(fault)),
+    }
+}
+
+fn parse_json(file: &Rc<str>, mut text: &str, line: usize) -> Result<Vec<Document>, Invalid> {
+    let (head, body) = text.split_at(head_length(text));
+    let mut cursor = json::Cursor::new(body, line + lines(head).count());
+    let mut documents = Vec::new();
+    while !text.is_empty() {
+        let root = Some(cursor.read()?);
+        let (own, rest) = text.split_at(text.len() - cursor.rest.len());
+        documents.push(Document { file: file.clone(), root, text: own.to_owned(), is_json: true });
+        text = rest;
+    }
+    Ok(documents)
+}
+
+/// One stream that kubectl can read: JSON values one after another if that is all there is, and otherwise YAML.
+pub fn join(documents: &[Document]) -> String {
+    let opens_itself = |document: &Document| lines(&document.text).any(is_separator);
+    let is_json_stream = documents.iter().all(|document| document.is_json && !opens_itself(document));
+    let is_one_file = documents.windows(2).all(|pair| Rc::ptr_eq(&pair[0].file, &pair[1].file));
+    let mut output = String::new();
+    for document in documents {
+        // kubectl takes a stream that begins with a brace for JSON throughout.
+        let may_be_bare = output.is_empty() && (is_one_file || !document.is_json);
+        if !is_json_stream && !output.is_empty() && !output.ends_with(['\n', '\r']) {
+            output.push('\n');
+        }
+        if !is_json_stream && !may_be_bare && !opens_itself(document) {
+            output += "---\n";
+        }
+        output += &document.text;
+    }
+    output
+}
+
+/// Lines with their ends, which are LF, CRLF or CR.
+fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = match text.bytes().position(|byte| byte == b'\n' || byte == b'\r') {
+            Some(at) if text[at..].starts_with("\r\n") => at + 2,
+            Some(at) => at + 1,
+            None => text.len(),
+        };
+        let (line, rest) = text.split_at(end);
+        text = rest;
+        (end > 0).then_some(line)
+    })
+}
+
+fn is_separator(line: &str) -> bool {
+    line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\r', '\n']))
+}
+
+/// How much of a document is separator, comments and blank lines, before any content.
+fn head_length(text: &str) -> usize {
+    let says_nothing = |line: &&str| {
+        let content = if is_separator(line) { &line[3..] } else { line }.trim_ascii();
+        content.is_empty() || content.starts_with('#')
+    };
+    lines(text).take_while(says_nothing).map(str::len).sum()
+}

@@ -1,0 +1,107 @@
+//! `lint`: every rule, over every pod in the input.
+
+mod admission;
+mod ending;
+mod finding;
+mod ids;
+mod network;
+mod restart;
+mod secrets;
+mod waiting;
+
+pub use finding::{to_json, to_text};
+
+use finding::{Fault, Finding};
+
+use super::error::Error;
+use super::input::Document;
+use super::model::{self, IdRange, Namespace, Namespaces, Pod};
+
+type Rule = fn(&Subject) -> Vec<Fault>;
+
+const RULES: [(&str, Rule); 14] = [
+    ("fsgroup-widens-secret", secrets::fsgroup_widens_secret),
+    ("secret-unreadable", secrets::secret_unreadable),
+    ("staged-for-another-uid", secrets::staged_for_another_uid),
+    ("one-shot-made-sidecar", restart::one_shot_made_sidecar),
+    ("sidecar-lost-restart-policy", restart::sidecar_lost_restart_policy),
+    ("init-cut-off", network::init_cut_off),
+    ("wait-never-ends", waiting::wait_never_ends),
+    ("proxy-start-race", waiting::proxy_start_race),
+    ("job-never-ends", ending::job_never_ends),
+    ("shutdown-before-retry", ending::shutdown_before_retry),
+    ("sidecar-without-token", admission::sidecar_without_token),
+    ("injected-without-defaults", admission::injected_without_defaults),
+    ("shares-proxy-id", ids::shares_proxy_id),
+    ("uid-outside-range", ids::uid_outside_range),
+];
+
+pub fn rule_names() -> impl Iterator<Item = &'static str> {
+    RULES.iter().map(|(name, _)| *name)
+}
+
+pub struct Options {
+    pub ignored: Vec<String>,
+    pub uid_range: Option<IdRange>,
+}
+
+/// All that a rule may look at.
+struct Subject<'a> {
+    pod: &'a Pod<'a>,
+    namespace: &'a Namespace<'a>,
+    /// The ids that OpenShift holds the pod to; empty elsewhere.
+    uids: &'a [IdRange],
+    groups: &'a [IdRange],
+}
+
+impl<'a> Subject<'a> {
+    fn new(pod: &'a Pod<'a>, namespace: &'a Namespace<'a>, options: &'a Options) -> Self {
+        let constraint = pod.settings.get("openshift.io/scc").or(pod.settings.get("openshift.io/required-scc"));
+        let has_own_ids = matches!(pod.spec.flag("hostUsers"), Ok(Some(false)));
+        let (uids, groups): (&[IdRange], &[IdRange]) = match options.uid_range.as_slice() {
+            _ if has_own_ids || constraint.is_some_and(|name| !name.starts_with("restricted")) => (&[], &[]),
+            [] if namespace.groups.is_empty() => (&namespace.uids, &namespace.uids),
+            [] => (&namespace.uids, &namespace.groups),
+            given => (given, given),
+        };
+        Self { pod, namespace, uids, groups }
+    }
+
+    /// The pod's own, or the one that OpenShift will give it.
+    fn fs_group(&self) -> Option<u32> {
+        self.pod.fs_group.or(self.groups.first().map(|range| range.first))
+    }
+}
+
+pub fn lint(documents: &[Document], options: &Options) -> Result<Vec<Finding>, Error> {
+    let mut objects = Vec::new();
+    for (file, root) in documents.iter().filter_map(|document| Some((&document.file, document.root.as_ref()?))) {
+        let found = model::objects(root).map_err(|fault| fault.within(file))?;
+        objects.extend(found.into_iter().map(|object| (file, object)));
+    }
+    let mut namespaces = Namespaces::new(objects.iter().map(|(_, object)| object));
+    for (file, object) in &objects {
+        namespaces.learn_from(object).map_err(|fault| fault.within(file))?;
+    }
+
+    let mut findings = Vec::new();
+    let mut saw_a_pod = false;
+    for (file, object) in &objects {
+        let Some(pod) = Pod::of(object).map_err(|fault| fault.within(file))? else { continue };
+        saw_a_pod = true;
+        let subject = Subject::new(&pod, namespaces.of(object), options);
+        for &(rule, check) in RULES.iter().filter(|(name, _)| !options.ignored.iter().any(|ignored| ignored == name)) {
+            let faults = check(&subject).into_iter();
+            findings.extend(faults.map(|fault| Finding {
+                rule,
+                file: file.to_string(),
+                object: object.label(),
+                fault,
+            }));
+        }
+    }
+    if !saw_a_pod {
+        super::report("warning", "the input holds no pod or workload, so nothing was checked");
+    }
+    Ok(findings)
+}

@@ -1,0 +1,100 @@
+//! The objects in a document, and which of them make pods.
+
+use crate::manifest::error::Invalid;
+use crate::manifest::yaml::{Node, Value};
+
+pub struct Object<'a> {
+    pub node: &'a Node,
+    pub kind: &'a str,
+    /// The API group; empty for the core group.
+    pub group: &'a str,
+    pub name: &'a str,
+    pub namespace: Option<&'a str>,
+}
+
+impl<'a> Object<'a> {
+    /// The API server leaves kind and version out of the items of a typed `list`.
+    fn read(node: &'a Node, list: Option<&Object<'a>>) -> Result<Self, Invalid> {
+        let implied = list.and_then(|list| list.kind.strip_suffix("List")).filter(|kind| !kind.is_empty());
+        let stated = if matches!(node.value, Value::Map(_)) { node.text("kind")? } else { None };
+        let kind = stated.or(implied).ok_or_else(|| Invalid::new(node.line, "not a Kubernetes object: no kind"))?;
+        let group = match node.text("apiVersion")? {
+            Some(version) => version.split_once('/').map_or("", |(group, _)| group),
+            None => list.map_or("", |list| list.group),
+        };
+        let name = node.text("metadata.name")?.or(node.text("metadata.generateName")?).unwrap_or_default();
+        let namespace = node.text("metadata.namespace")?.filter(|namespace| !namespace.is_empty());
+        Ok(Self { node, kind, group, name, namespace })
+    }
+
+    fn is_list(&self) -> bool {
+        self.kind == "List" || (self.kind.ends_with("List") && matches!(self.node.get("items"), Ok(Some(_))))
+    }
+
+    /// The paths of the pod's metadata and spec. Other groups have kinds of these names, with other shapes.
+    pub fn pod_paths(&self) -> Option<(&'static str, &'static str)> {
+        match (self.group, self.kind) {
+            ("", "Pod") => Some(("metadata", "spec")),
+            ("" | "apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
+            | ("" | "batch", "Job")
+            | ("" | "apps.openshift.io", "DeploymentConfig") => Some(("spec.template.metadata", "spec.template.spec")),
+            ("" | "batch", "CronJob") => {
+                Some(("spec.jobTemplate.spec.template.metadata", "spec.jobTemplate.spec.template.spec"))
+            }
+            _ => None,
+        }
+    }
+
+    /// `Kind/name`, or `Kind/namespace/name`.
+    pub fn label(&self) -> String {
+        match self.namespace {
+            Some(namespace) => format!("{}/{namespace}/{}", self.kind, self.name),
+            None => format!("{}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// The objects of a document, with lists unpacked.
+pub fn objects(root: &Node) -> Result<Vec<Object<'_>>, Invalid> {
+    fn collect<'a>(node: &'a Node, list: Option<&Object<'a>>, found: &mut Vec<Object<'a>>) -> Result<(), Invalid> {
+        if is_empty(node) {
+            return Ok(());
+        }
+        let object = Object::read(node, list)?;
+        if object.is_list() {
+            return node.list("items")?.try_for_each(|item| collect(item, Some(&object), found));
+        }
+        found.push(object);
+        Ok(())
+    }
+    let mut found = Vec::new();
+    collect(root, None, &mut found)?;
+    Ok(found)
+}
+
+type Edit<'e> = dyn FnMut(&Object) -> Result<Option<Node>, Invalid> + 'e;
+
+/// The document with each object that `edit` gives a replacement for replaced; None if it gives none.
+pub fn edit_objects(root: &Node, edit: &mut Edit) -> Result<Option<Node>, Invalid> {
+    fn visit(node: &Node, list: Option<&Object>, edit: &mut Edit) -> Result<Option<Node>, Invalid> {
+        if is_empty(node) {
+            return Ok(None);
+        }
+        let object = Object::read(node, list)?;
+        if !object.is_list() {
+            return edit(&object);
+        }
+        let (mut copy, mut changed) = (node.clone(), false);
+        for item in copy.list_mut("items") {
+            if let Some(replacement) = visit(item, Some(&object), edit)? {
+                (*item, changed) = (replacement, true);
+            }
+        }
+        Ok(changed.then_some(copy))
+    }
+    visit(root, None, edit)
+}
+
+fn is_empty(node: &Node) -> bool {
+    matches!(&node.value, Value::Map(entries) if entries.is_empty())
+}

@@ -1,0 +1,206 @@
+//! Builds the tree from parser events. The parser is a port of libyaml, as kubectl's is, so both accept the loose
+//! indentation that charts produce and that YAML 1.2 parsers refuse.
+
+use std::collections::HashMap;
+use std::io::BufReader;
+
+use libyaml_safer::{Encoding, Event, EventData, Parser, ScalarStyle};
+
+use super::{MAX_DEPTH, Node, Value, too_deep};
+use crate::manifest::error::Invalid;
+
+const MAX_ALIAS_MIB: usize = 64;
+/// What a node weighs besides its text.
+const NODE_BYTES: usize = 16;
+
+/// The bytes that aliases have added in this run.
+#[derive(Default)]
+pub struct AliasBudget(usize);
+
+/// Reads the one document in `text`, whose first line is `first_line` of its file.
+pub fn read(text: &str, first_line: usize, budget: &mut AliasBudget) -> Result<Option<Node>, Invalid> {
+    // kubectl ends the last line too, which shows in a block scalar.
+    let ended;
+    let text = if text.ends_with('\n') {
+        text
+    } else {
+        ended = format!("{text}\n");
+        &ended
+    };
+    if let Some(spaced) = space_out_tags(text) {
+        Reader::new(&spaced, first_line, &mut AliasBudget::default()).document()?;
+    }
+    Reader::new(text, first_line, budget).document()
+}
+
+/// libyaml-safer 0.3 panics on `[!tag, ...]`. In a copy with a space before such commas, the reader can refuse it.
+fn space_out_tags(text: &str) -> Option<String> {
+    let mut spaced = String::new();
+    let (mut copied, mut maybe_tag) = (0, false);
+    for (at, byte) in text.bytes().enumerate() {
+        if byte == b',' && maybe_tag {
+            spaced.extend([&text[copied..at], " "]);
+            copied = at;
+        }
+        maybe_tag = byte == b'!' || (maybe_tag && !byte.is_ascii_whitespace());
+    }
+    (copied > 0).then(|| spaced + &text[copied..])
+}
+
+/// A node with the size that it has once its aliases are written out.
+#[derive(Clone)]
+struct Measured {
+    node: Node,
+    bytes: usize,
+    height: usize,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    parser: Parser<BufReader<&'a [u8]>>,
+    first_line: usize,
+    anchors: HashMap<String, Measured>,
+    budget: &'a mut AliasBudget,
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str, first_line: usize, budget: &'a mut AliasBudget) -> Self {
+        let mut parser = Parser::new();
+        parser.set_encoding(Encoding::Utf8);
+        parser.set_input(BufReader::new(text.as_bytes()));
+        Self { text, parser, first_line, anchors: HashMap::new(), budget }
+    }
+
+    fn document(mut self) -> Result<Option<Node>, Invalid> {
+        let mut root = None;
+        loop {
+            let event = self.event()?;
+            match event.data {
+                EventData::StreamEnd => return Ok(root),
+                EventData::StreamStart { .. } | EventData::DocumentStart { .. } | EventData::DocumentEnd { .. } => {}
+                _ if root.is_some() => return Err(Invalid::new(self.line(&event), "put --- on a line of its own")),
+                _ => root = Some(self.node(event, 0)?.node),
+            }
+        }
+    }
+
+    fn line(&self, event: &Event) -> usize {
+        self.first_line + event.start_mark.line as usize
+    }
+
+    fn event(&mut self) -> Result<Event, Invalid> {
+        self.parser.parse().map_err(|error| self.explain(&error))
+    }
+
+    fn explain(&self, error: &libyaml_safer::Error) -> Invalid {
+        let is_refused = |c: char| (c.is_control() && !"\t\r\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
+        let line = match error.problem_mark() {
+            Some(mark) => (mark.line as usize).min(self.text.lines().count().saturating_sub(1)),
+            None => self.text.lines().position(|line| line.contains(is_refused)).unwrap_or(0),
+        };
+        let mut reason = format!("not valid YAML: {}", error.problem());
+        if let (Some(context), Some(mark)) = (error.context(), error.context_mark()) {
+            reason += &format!(" {context} that begins on line {}", self.first_line + mark.line as usize);
+        }
+        if self.text.lines().nth(line).is_some_and(|text| text.trim_start_matches(' ').starts_with('\t')) {
+            reason += "; indent with spaces, not tabs";
+        }
+        Invalid::new(self.first_line + line, reason)
+    }
+
+    fn node(&mut self, event: Event, depth: usize) -> Result<Measured, Invalid> {
+        let line = self.line(&event);
+        let (anchor, measured) = match event.data {
+            EventData::Alias { anchor } => return self.alias(&anchor, line, depth),
+            EventData::Scalar { anchor, tag, value, style, .. } => {
+                let rest = self.text.get(event.end_mark.index as usize..).unwrap_or_default();
+                if tag.is_some() && value.is_empty() && style == ScalarStyle::Plain && rest.starts_with(" ,") {
+                    return Err(Invalid::new(line, "a tag without a value; quote text that begins with !"));
+                }
+                let node = Node { line, value: scalar(&value, tag.as_deref(), style) };
+                (anchor, Measured { node, bytes: NODE_BYTES + value.len(), height: 0 })
+            }
+            EventData::SequenceStart { anchor, .. } => {
+                (anchor, self.collection(line, depth, |items| Ok(Value::List(items.into())))?)
+            }
+            EventData::MappingStart { anchor, .. } => (anchor, self.collection(line, depth, mapping)?),
+            _ => return Err(Invalid::new(line, "not valid YAML: expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, measured.clone());
+        }
+        Ok(measured)
+    }
+
+    fn collection(
+        &mut self,
+        line: usize,
+        depth: usize,
+        build: fn(Vec<Node>) -> Result<Value, Invalid>,
+    ) -> Result<Measured, Invalid> {
+        if depth == MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        let (mut children, mut bytes, mut height) = (Vec::new(), NODE_BYTES, 1);
+        loop {
+            let event = self.event()?;
+            if matches!(event.data, EventData::SequenceEnd | EventData::MappingEnd) {
+                return Ok(Measured { node: Node { line, value: build(children)? }, bytes, height });
+            }
+            let child = self.node(event, depth + 1)?;
+            bytes = bytes.saturating_add(child.bytes);
+            height = height.max(child.height + 1);
+            children.push(child.node);
+        }
+    }
+
+    fn alias(&mut self, anchor: &str, line: usize, depth: usize) -> Result<Measured, Invalid> {
+        let Some(target) = self.anchors.get(anchor) else {
+            return Err(Invalid::new(line, format!("*{anchor} has no complete &{anchor} before it in this document")));
+        };
+        self.budget.0 = self.budget.0.saturating_add(target.bytes);
+        if self.budget.0 > MAX_ALIAS_MIB << 20 {
+            return Err(Invalid::new(line, format!("aliases expand past the limit of {MAX_ALIAS_MIB} MiB")));
+        }
+        if depth + target.height > MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        Ok(target.clone())
+    }
+}
+
+fn scalar(text: &str, tag: Option<&str>, style: ScalarStyle) -> Value {
+    match tag.map(|tag| tag.strip_prefix("tag:yaml.org,2002:")) {
+        None if style == ScalarStyle::Plain => Value::Plain(text.into()),
+        Some(Some("int" | "float" | "bool" | "null" | "merge")) => Value::Plain(text.into()),
+        Some(Some("binary")) => Value::Binary(text.into()),
+        _ => Value::Text(text.into()),
+    }
+}
+
+fn mapping(children: Vec<Node>) -> Result<Value, Invalid> {
+    let mut entries = Vec::with_capacity(children.len() / 2);
+    let mut children = children.into_iter();
+    while let (Some(key), Some(value)) = (children.next(), children.next()) {
+        match &key.value {
+            Value::Plain(name) if &**name == "<<" => merge(&value, &mut entries)?,
+            Value::List(_) | Value::Map(_) => {
+                return Err(Invalid::new(key.line, "a key must be a string; if this is a template, render it first"));
+            }
+            _ => entries.push((key, value)),
+        }
+    }
+    Ok(Value::map(entries))
+}
+
+/// As in kubectl, and against the specification, a merge overrides the keys above it.
+fn merge(source: &Node, entries: &mut Vec<(Node, Node)>) -> Result<(), Invalid> {
+    let sources = if let Value::List(items) = &source.value { items } else { std::slice::from_ref(source) };
+    for source in sources.iter().rev() {
+        let Value::Map(merged) = &source.value else {
+            return Err(Invalid::new(source.line, "<< takes a mapping or a list of mappings"));
+        };
+        entries.extend(merged.iter().cloned());
+    }
+    Ok(())
+}

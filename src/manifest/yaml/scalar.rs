@@ -1,0 +1,39 @@
+//! What an unquoted scalar means to kubectl, which follows YAML 1.1.
+
+pub fn is_null(plain: &str) -> bool {
+    matches!(plain, "" | "~" | "null" | "Null" | "NULL")
+}
+
+pub fn boolean(plain: &str) -> Option<bool> {
+    match plain {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(true),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn integer(plain: &str) -> Option<i64> {
+    if plain.starts_with('_') {
+        return None;
+    }
+    let spelling = plain.replace('_', "").to_ascii_lowercase();
+    let (sign, digits) = match spelling.strip_prefix('-') {
+        Some(digits) => (-1, digits),
+        None => (1, spelling.strip_prefix('+').unwrap_or(&spelling)),
+    };
+    let (radix, digits) = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((radix, digits.strip_prefix(prefix)?)))
+        .unwrap_or((10, digits));
+    match i64::from_str_radix(digits, radix) {
+        Ok(number) if !digits.starts_with(['+', '-']) => Some(sign * number),
+        // Helm writes a large uid as 1.00061e+09, and the API server takes it.
+        _ => spelling.parse::<f64>().ok().filter(|float| float.fract() == 0.0).map(|float| float as i64),
+    }
+}
+
+/// Whether every YAML reader takes this for a string even without quotes.
+pub fn is_plainly_text(text: &str) -> bool {
+    let starts_as_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/') || text.starts_with("--");
+    starts_as_word && !is_null(text) && boolean(text).is_none()
+}

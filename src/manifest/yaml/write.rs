@@ -1,0 +1,58 @@
+//! Writes the tree as block-style YAML.
+
+use libyaml_safer::{Emitter, Encoding, Error, Event, MappingStyle, ScalarStyle, SequenceStyle};
+
+use super::{Node, Value, scalar};
+
+pub fn write(root: &Node) -> std::io::Result<String> {
+    let mut output = Vec::new();
+    let mut emitter = Emitter::new();
+    emitter.set_output(&mut output);
+    emitter.set_unicode(true);
+    emitter.set_width(-1);
+    document(&mut emitter, root).map_err(std::io::Error::other)?;
+    String::from_utf8(output).map_err(std::io::Error::other)
+}
+
+fn document(emitter: &mut Emitter, root: &Node) -> Result<(), Error> {
+    emitter.emit(Event::stream_start(Encoding::Utf8))?;
+    emitter.emit(Event::document_start(None, &[], true))?;
+    node(emitter, root)?;
+    emitter.emit(Event::document_end(true))?;
+    emitter.flush()
+}
+
+fn node(emitter: &mut Emitter, this: &Node) -> Result<(), Error> {
+    let untagged = |text, style| Event::scalar(None, None, text, true, true, style);
+    let last = match &this.value {
+        Value::Plain(text) if text.is_empty() => untagged("null", ScalarStyle::Plain),
+        Value::Plain(text) => untagged(text, ScalarStyle::Plain),
+        Value::Text(text) => untagged(text, style_for(text)),
+        Value::Binary(text) => {
+            Event::scalar(None, Some("tag:yaml.org,2002:binary"), text, false, false, ScalarStyle::DoubleQuoted)
+        }
+        Value::List(items) => {
+            emitter.emit(Event::sequence_start(None, None, true, SequenceStyle::Block))?;
+            items.iter().try_for_each(|item| node(emitter, item))?;
+            Event::sequence_end()
+        }
+        Value::Map(entries) => {
+            emitter.emit(Event::mapping_start(None, None, true, MappingStyle::Block))?;
+            entries.iter().flat_map(|(key, value)| [key, value]).try_for_each(|child| node(emitter, child))?;
+            Event::mapping_end()
+        }
+    };
+    emitter.emit(last)
+}
+
+/// A wish: the emitter falls back to quotes where the syntax needs them.
+fn style_for(text: &str) -> ScalarStyle {
+    let has_odd_break = text.contains(['\r', '\u{85}', '\u{2028}', '\u{2029}']);
+    let has_blank_edge = text.starts_with(char::is_whitespace) || text.ends_with("\n\n");
+    match text.contains('\n') {
+        _ if has_odd_break || has_blank_edge => ScalarStyle::DoubleQuoted,
+        true => ScalarStyle::Literal,
+        false if scalar::is_plainly_text(text) => ScalarStyle::Plain,
+        false => ScalarStyle::DoubleQuoted,
+    }
+}
