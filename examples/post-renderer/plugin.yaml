@@ -1,0 +1,14 @@
+# Makes `kubectl-podprep inject` a post-renderer for Helm 4. The program must be on PATH.
+#
+#   helm plugin install examples/post-renderer
+#   helm install RELEASE CHART --post-renderer podprep \
+#     --post-renderer-args --volume=NAME --post-renderer-args --image=IMAGE
+apiVersion: v1
+type: postrenderer/v1
+name: podprep
+version: 0.1.0
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+    - command: kubectl-podprep
+      args: [inject]
