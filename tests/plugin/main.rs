@@ -1,0 +1,14 @@
+//! `kubectl-podprep` from the outside: manifests in, findings or manifests out.
+
+#![cfg(feature = "plugin")]
+
+mod broken_input;
+mod completion;
+mod examples;
+mod inject;
+mod inject_output;
+mod input;
+mod like_kubectl;
+mod report;
+mod rules;
+mod support;
