@@ -20,9 +20,9 @@ replacements:
         fieldPaths:
           - spec.template.spec.initContainers.0.securityContext
           - spec.template.spec.initContainers.1.securityContext
-  # The app mounts the copies in place of the Secret.
+  # The app mounts the copies in place of the Secret. Kustomize reads the name as a pattern, and sees its quotes.
   - source: {kind: Deployment, fieldPath: "spec.template.spec.volumes.[name=podprep-staged].name"}
     targets:
       - select: {kind: Deployment}
         fieldPaths:
-          - spec.template.spec.containers.0.volumeMounts.[name=^credentials$].name
+          - spec.template.spec.containers.0.volumeMounts.[name=^\W?credentials\W?$].name

@@ -61,6 +61,7 @@ so a number is accepted only where it is one of the usual modes.
 {{- else if has (printf "%04o" (int .)) $usual -}}
 {{- printf "%04o" (int .) -}}
 {{- else -}}
-{{- fail (printf "podprep.secrets: the number %d is ambiguous as a mode; quote it with a leading zero, as in \"0400\"" (int .)) -}}
+{{- $cure := "quote it with a leading zero, as in \"0400\"" -}}
+{{- fail (printf "podprep.secrets: the number %d is ambiguous as a mode; %s" (int .) $cure) -}}
 {{- end -}}
 {{- end }}
