@@ -1,1 +1,17 @@
 //! Every manifest and chart in examples/, applied to the cluster.
+
+mod chart;
+mod example;
+mod servers;
+
+mod chart_install;
+mod chart_render;
+mod coverage;
+mod git_ssh;
+mod kustomize;
+mod mesh_job;
+mod openshift;
+mod pgpass;
+mod root_chown;
+mod rotation;
+mod wrapping;
