@@ -61,10 +61,6 @@ impl User {
     }
 
     fn drop_to(&self, switch: &Switch, kept: &[Capability]) -> Result<()> {
-        if let Some(missing) = kept.iter().find(|capability| !is_permitted(**capability)) {
-            return Err(problem!(PrivilegeDropFailed, "cannot keep {missing}"; "podprep was not given it";
-                "add it to securityContext.capabilities.add, or take it out of --keep-caps"));
-        }
         let stays_whole_root = self.uid == 0 && kept.is_empty();
         self.set_groups(switch)?;
         let (uid, gid) = (Uid::from_raw(self.uid), Gid::from_raw(self.gid));
@@ -116,6 +112,14 @@ impl User {
         };
         problem!(PrivilegeDropFailed, "root cannot become {}", self.describe(); "{call}: {}", reason(errno); "{fix}")
     }
+}
+
+pub(super) fn check_keepable(kept: &[Capability]) -> Result<()> {
+    if let Some(missing) = kept.iter().find(|capability| !is_permitted(**capability)) {
+        return Err(problem!(PrivilegeDropFailed, "cannot keep {missing}"; "podprep was not given it";
+                "add it to securityContext.capabilities.add, or take it out of --keep-caps"));
+    }
+    Ok(())
 }
 
 fn take_back_identity((gid, groups): &(Gid, Vec<Gid>)) -> nix::Result<()> {

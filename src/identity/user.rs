@@ -1,6 +1,6 @@
 //! `--user` and `--owner`, resolved against the image's accounts.
 
-use super::Accounts;
+use super::{Accounts, privilege};
 use crate::plan::{Id, Identity, Owner, UserSpec};
 use crate::report::{self, Problem, Result, Shown, problem};
 use crate::{access, bytes};
@@ -50,6 +50,7 @@ impl User {
             current.home = home.filter(|_| uid == current.uid);
             return Ok(current);
         }
+        privilege::check_keepable(&plan.keep_caps)?;
         let mut supplementary = Vec::new();
         if let (Some(account), None) = (account, named_gid) {
             supplementary

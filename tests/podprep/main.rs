@@ -3,4 +3,27 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_files;
+mod check;
+mod compose;
 mod copy;
+mod doctor;
+mod exec_basics;
+mod exec_faults;
+mod expect;
+mod home;
+mod inherited;
+mod init;
+mod install;
+mod interrupt;
+mod links;
+mod mesh;
+mod messages;
+mod owner;
+mod passwd;
+mod shutdown;
+mod ssh_key;
+mod user;
+mod variables;
+mod wait;
+mod watch;
