@@ -33,7 +33,8 @@ pub fn sidecar_without_token(subject: &Subject) -> Vec<Fault> {
             false => "mount a projected service-account token there",
         };
         let cause = format!("it proves the pod's identity with a token at {path}, and nothing is mounted there");
-        faults.push(Fault::error(sidecar, cause, fix));
+        // A Vault Agent may have another way to log in.
+        faults.push(Fault::error(sidecar, cause, fix).error_only_if(!sidecar.name.starts_with("vault-")));
     }
     faults
 }

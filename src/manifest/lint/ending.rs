@@ -6,13 +6,21 @@ use crate::mesh::Mesh;
 
 /// Variables that tell a wrapper inside an image (scuttle, envoy-preflight) where to stop the proxy.
 const STOP_VARIABLES: [&str; 2] = ["ISTIO_QUIT_API", "ENVOY_ADMIN_API"];
+/// Labels of pods whose controller stops their sidecars from outside.
+const SUPERVISED: [&str; 2] = ["workflows.argoproj.io/workflow", "tekton.dev/taskRun"];
+/// Stopping Istio's Envoy only makes the agent start it again.
+const FUTILE_STOP: &str = ":15000/quitquitquit";
 
 pub fn job_never_ends(subject: &Subject) -> Vec<Fault> {
     let pod = subject.pod;
     let mut faults = Vec::new();
-    for proxy in pod.classic_proxies().filter(|_| pod.should_complete && !kills_processes(pod)) {
+    for proxy in pod.classic_proxies().filter(|_| pod.should_complete && !has_sidecars_killed(pod)) {
         let mesh = proxy.mesh;
         let cannot_be_stopped = has_no_stop_endpoint(pod, &proxy);
+        // Kuma's control plane stops the proxy when the app is done.
+        if mesh.name == "kuma" && !cannot_be_stopped {
+            continue;
+        }
         if let Some(app) = pod.apps().find(|app| stops(app, mesh)) {
             if cannot_be_stopped {
                 let cause =
@@ -25,8 +33,9 @@ pub fn job_never_ends(subject: &Subject) -> Vec<Fault> {
             Some(podprep) => podprep.is_fully_shown,
             None => !app.command.is_empty(),
         };
-        let is_proved = cannot_be_stopped || pod.apps().all(shows_all);
-        let doubt = if is_proved { "" } else { ", unless the app's image does" };
+        // Dapr's own advice is to stop it from the app's code.
+        let is_proved = cannot_be_stopped || (mesh.name != "dapr" && pod.apps().all(shows_all));
+        let doubt = if is_proved { "" } else { ", unless the app or its image does" };
         let policy = if pod.restart_policy == Some("OnFailure") { "success" } else { "always" };
         let mut fix = format!(
             "make it a native sidecar, or start the app with `podprep run --mesh={} --shutdown={policy}`",
@@ -41,9 +50,10 @@ pub fn job_never_ends(subject: &Subject) -> Vec<Fault> {
     faults
 }
 
-fn kills_processes(pod: &Pod) -> bool {
-    matches!(pod.spec.flag("shareProcessNamespace"), Ok(Some(true)))
-        && pod.apps().any(|app| app.command_line().contains("kill"))
+fn has_sidecars_killed(pod: &Pod) -> bool {
+    let shares_processes = matches!(pod.spec.flag("shareProcessNamespace"), Ok(Some(true)));
+    SUPERVISED.iter().any(|label| pod.settings.contains_key(label))
+        || (shares_processes && pod.apps().any(|app| app.command_line().contains("kill")))
 }
 
 fn stops(app: &Container, mesh: &Mesh) -> bool {
@@ -57,7 +67,7 @@ fn stops(app: &Container, mesh: &Mesh) -> bool {
             return false;
         }
     }
-    line.contains(mesh.stop_path)
+    line.replace(FUTILE_STOP, "").contains(mesh.stop_path)
         || is_linkerd_await_shutdown(app)
         || line.contains("scuttle")
         || STOP_VARIABLES.iter().any(|name| app.variable(name).is_some())

@@ -55,7 +55,9 @@ fn gained_policy(container: &Container) -> bool {
 }
 
 fn lost_policy(container: &Container) -> bool {
-    let is_sidecar = container.injected.is_some_and(|injected| !injected.is_one_shot())
+    // Vault Agent can be told to exit, and people give such an init container the sidecar's name.
+    let never_exits = container.injected.is_some_and(|known| !known.is_one_shot()) && container.name != "vault-agent";
+    let is_sidecar = never_exits
         || container.variable("NATIVE_SIDECAR").is_some_and(|value| value.eq_ignore_ascii_case("true"))
         || container
             .podprep

@@ -14,6 +14,7 @@ fn job(policy: &str, proxy: &str, app: &str) -> String {
 fn nothing_stops_the_proxy() {
     for app in [
         "command: [/work]",
+        "command: [sh, -c, '/work; curl -X POST localhost:15000/quitquitquit']",
         "command: [/podprep, run, --mesh=istio, /work]",
         "command: [/podprep, run, --mesh=linkerd, --shutdown=always, /work]",
         "command: [/podprep, run, --mesh=istio, '--shutdown-url=http://localhost:9091/quitquitquit', /work]",
@@ -38,6 +39,14 @@ fn something_stops_the_proxy() {
     assert_clean(&pod(
         "restartPolicy: Never, initContainers: [{name: istio-proxy, restartPolicy: Always}], containers: [{name: app}]",
     ));
+}
+
+#[test]
+fn something_outside_the_manifest_stops_the_proxy() {
+    let work = "command: [/work]";
+    assert_clean(&job("Never", "kuma-sidecar, image: 'kuma-dp:2.9.1'", work));
+    assert_clean(&changed(&job("Never", "istio-proxy", work), "annotations: {", "labels: {tekton.dev/taskRun: a"));
+    assert_eq!(lint(job("Never", "daprd", work)), ["warning job-never-ends daprd"]);
 }
 
 #[test]

@@ -27,6 +27,7 @@ fn a_sidecar_without_its_restart_policy() {
         assert_clean(&with_init(&format!("{{name: {sidecar}, restartPolicy: Always}}")));
     }
     assert_clean(&with_init("{name: istio-proxy, image: auto}"));
+    assert_clean(&with_init("{name: vault-agent, args: [agent, -exit-after-auth]}"));
 }
 
 #[test]
