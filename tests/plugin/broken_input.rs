@@ -12,6 +12,9 @@ fn assert_refused(input: impl AsRef<[u8]>, message: &str) {
 fn syntax_errors_have_the_line_in_the_file() {
     assert_refused(format!("{UNREADABLE}---\nkind: A\na: b: c\n"), "<stdin>:23: not valid YAML");
     assert_refused("kind: A\na:\n\tb: c\n", "indent with spaces");
+    assert_refused("```yaml\nkind: A\n```\n", "remove the Markdown fence");
+    assert_refused("kind:\u{a0}A\na: b\n", "no-break space");
+    assert_refused("{\"kind\": \"A\",\n// note\n\"a\": 1, \"b\": 2}", "<stdin>:2: not valid JSON");
     assert_refused("kind: A\na: 'open\n", "that begins on line 2");
     assert_refused("kind: A\na: \x01\n", "<stdin>:2: not valid YAML");
     assert_refused("kind: A\na: *gone\n", "<stdin>:2: *gone has no");

@@ -79,6 +79,7 @@ fn encodings_make_no_difference() {
     for input in [
         marked.clone().into_bytes(),
         crlf.clone().into_bytes(),
+        clean.replace('\n', "\r").into_bytes(),
         utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
         utf16(&clean, u16::to_le_bytes),

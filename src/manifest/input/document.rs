@@ -51,10 +51,11 @@ pub fn split(file: &str, text: &str, aliases: &mut AliasBudget) -> Result<Vec<Do
 
 fn parse(file: &Rc<str>, text: &str, line: usize, aliases: &mut AliasBudget) -> Result<Vec<Document>, Invalid> {
     let mut json_fault = None;
-    if text[head_length(text)..].trim_ascii_start().starts_with('{') {
+    if let Some(inside) = text[head_length(text)..].trim_ascii_start().strip_prefix('{') {
         match parse_json(file, text, line) {
             Ok(documents) => return Ok(documents),
-            Err(fault) => json_fault = Some(fault),
+            // YAML in flow style begins with a brace too, but hardly with a quoted key.
+            Err(fault) => json_fault = inside.trim_ascii_start().starts_with('"').then_some(fault),
         }
     }
     match yaml::read(text, line, aliases) {
@@ -62,8 +63,7 @@ fn parse(file: &Rc<str>, text: &str, line: usize, aliases: &mut AliasBudget) -> 
             let root = root.filter(|root| !root.is_null());
             Ok(vec![Document { file: file.clone(), root, text: text.to_owned(), is_json: false }])
         }
-        // The reader that got further knows which language was meant.
-        Err(fault) => Err(json_fault.filter(|json| json.line >= fault.line).unwrap_or(fault)),
+        Err(fault) => Err(json_fault.unwrap_or(fault)),
     }
 }
 
@@ -89,7 +89,7 @@ pub fn join(documents: &[Document]) -> String {
     for document in documents {
         // kubectl takes a stream that begins with a brace for JSON throughout.
         let may_be_bare = output.is_empty() && (is_one_file || !document.is_json);
-        if !is_json_stream && !output.is_empty() && !output.ends_with(['\n', '\r']) {
+        if !is_json_stream && !output.is_empty() && !output.ends_with('\n') {
             output.push('\n');
         }
         if !is_json_stream && !may_be_bare && !opens_itself(document) {
@@ -100,18 +100,8 @@ pub fn join(documents: &[Document]) -> String {
     output
 }
 
-/// Lines with their ends, which are LF, CRLF or CR.
-fn lines(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let end = match text.bytes().position(|byte| byte == b'\n' || byte == b'\r') {
-            Some(at) if text[at..].starts_with("\r\n") => at + 2,
-            Some(at) => at + 1,
-            None => text.len(),
-        };
-        let (line, rest) = text.split_at(end);
-        text = rest;
-        (end > 0).then_some(line)
-    })
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive('\n')
 }
 
 fn is_separator(line: &str) -> bool {

@@ -12,11 +12,20 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, Invalid> {
             String::from_utf8(bytes).map_err(|error| not_text(&error.as_bytes()[..error.utf8_error().valid_up_to()]))?
         }
     };
+    let text = without_lone_returns(text);
     if !text.contains(BOM) {
         return Ok(text);
     }
     // Files joined with `cat` bring their marks along.
     Ok(text.split_inclusive('\n').map(|line| line.trim_start_matches(BOM)).collect())
+}
+
+/// CR alone ends a line in YAML, but kubectl sees no `---` after one and drops those documents.
+fn without_lone_returns(text: String) -> String {
+    if text.matches('\r').count() == text.matches("\r\n").count() {
+        return text;
+    }
+    text.split("\r\n").map(|line| line.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n")
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Invalid> {

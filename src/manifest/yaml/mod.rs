@@ -4,6 +4,7 @@ pub mod json;
 mod node;
 mod read;
 mod scalar;
+mod syntax;
 mod write;
 
 pub use node::{Node, Value};

@@ -6,7 +6,7 @@ use std::io::BufReader;
 
 use libyaml_safer::{Encoding, Event, EventData, Parser, ScalarStyle};
 
-use super::{MAX_DEPTH, Node, Value, too_deep};
+use super::{MAX_DEPTH, Node, Value, syntax, too_deep};
 use crate::manifest::error::Invalid;
 
 const MAX_ALIAS_MIB: usize = 64;
@@ -27,24 +27,10 @@ pub fn read(text: &str, first_line: usize, budget: &mut AliasBudget) -> Result<O
         ended = format!("{text}\n");
         &ended
     };
-    if let Some(spaced) = space_out_tags(text) {
+    if let Some(spaced) = syntax::space_out_tags(text) {
         Reader::new(&spaced, first_line, &mut AliasBudget::default()).document()?;
     }
     Reader::new(text, first_line, budget).document()
-}
-
-/// libyaml-safer 0.3 panics on `[!tag, ...]`. In a copy with a space before such commas, the reader can refuse it.
-fn space_out_tags(text: &str) -> Option<String> {
-    let mut spaced = String::new();
-    let (mut copied, mut maybe_tag) = (0, false);
-    for (at, byte) in text.bytes().enumerate() {
-        if byte == b',' && maybe_tag {
-            spaced.extend([&text[copied..at], " "]);
-            copied = at;
-        }
-        maybe_tag = byte == b'!' || (maybe_tag && !byte.is_ascii_whitespace());
-    }
-    (copied > 0).then(|| spaced + &text[copied..])
 }
 
 /// A node with the size that it has once its aliases are written out.
@@ -89,23 +75,7 @@ impl<'a> Reader<'a> {
     }
 
     fn event(&mut self) -> Result<Event, Invalid> {
-        self.parser.parse().map_err(|error| self.explain(&error))
-    }
-
-    fn explain(&self, error: &libyaml_safer::Error) -> Invalid {
-        let is_refused = |c: char| (c.is_control() && !"\t\r\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
-        let line = match error.problem_mark() {
-            Some(mark) => (mark.line as usize).min(self.text.lines().count().saturating_sub(1)),
-            None => self.text.lines().position(|line| line.contains(is_refused)).unwrap_or(0),
-        };
-        let mut reason = format!("not valid YAML: {}", error.problem());
-        if let (Some(context), Some(mark)) = (error.context(), error.context_mark()) {
-            reason += &format!(" {context} that begins on line {}", self.first_line + mark.line as usize);
-        }
-        if self.text.lines().nth(line).is_some_and(|text| text.trim_start_matches(' ').starts_with('\t')) {
-            reason += "; indent with spaces, not tabs";
-        }
-        Invalid::new(self.first_line + line, reason)
+        self.parser.parse().map_err(|error| syntax::explain(&error, self.text, self.first_line))
     }
 
     fn node(&mut self, event: Event, depth: usize) -> Result<Measured, Invalid> {

@@ -1,0 +1,45 @@
+//! Text that is not YAML: where, and the likely reason.
+
+use crate::manifest::error::Invalid;
+
+pub fn explain(error: &libyaml_safer::Error, text: &str, first_line: usize) -> Invalid {
+    let is_refused = |c: char| (c.is_control() && !"\t\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
+    let line = match error.problem_mark() {
+        Some(mark) => (mark.line as usize).min(text.lines().count().saturating_sub(1)),
+        None => text.lines().position(|line| line.contains(is_refused)).unwrap_or(0),
+    };
+    let mut reason = format!("not valid YAML: {}", error.problem());
+    if let (Some(context), Some(mark)) = (error.context(), error.context_mark()) {
+        reason += &format!(" {context} that begins on line {}", first_line + mark.line as usize);
+    }
+    // The parser often stumbles only on the line after the mistake.
+    let mut nearby = text.lines().take(line + 1).skip(line.saturating_sub(1));
+    if let Some(advice) = nearby.find_map(advice) {
+        reason += &format!("; {advice}");
+    }
+    Invalid::new(first_line + line, reason)
+}
+
+fn advice(line: &str) -> Option<&'static str> {
+    match line.trim_start_matches(' ') {
+        line if line.starts_with('\t') => Some("indent with spaces, not tabs"),
+        line if line.starts_with("```") => Some("remove the Markdown fence"),
+        line if line.contains('\u{a0}') => Some("replace the no-break space (U+00A0) here or on the line above"),
+        line if line.contains("{{") => Some("if this is a template, render it first"),
+        _ => None,
+    }
+}
+
+/// libyaml-safer 0.3 panics on `[!tag, ...]`. In a copy with a space before such commas, the reader can refuse it.
+pub fn space_out_tags(text: &str) -> Option<String> {
+    let mut spaced = String::new();
+    let (mut copied, mut maybe_tag) = (0, false);
+    for (at, byte) in text.bytes().enumerate() {
+        if byte == b',' && maybe_tag {
+            spaced.extend([&text[copied..at], " "]);
+            copied = at;
+        }
+        maybe_tag = byte == b'!' || (maybe_tag && !byte.is_ascii_whitespace());
+    }
+    (copied > 0).then(|| spaced + &text[copied..])
+}
