@@ -1,0 +1,76 @@
+//! The benchmark. `benches/run` starts it.
+
+mod chart;
+mod measure;
+mod row;
+mod scaling;
+mod starting;
+mod staying;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod waiting;
+
+use row::Row;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use support::Sandbox;
+
+type Measurement = fn(&Sandbox) -> Vec<Row>;
+
+const MEASUREMENTS: [(&str, Measurement); 11] = [
+    ("size", starting::size),
+    ("exec", starting::exec),
+    ("stage", starting::stage),
+    ("listen", waiting::listen),
+    ("http", waiting::http),
+    ("rate", waiting::rate),
+    ("rotation", staying::rotation),
+    ("memory", staying::memory),
+    ("idle", staying::idle),
+    ("files", scaling::files),
+    ("bytes", scaling::bytes),
+];
+
+fn main() -> ExitCode {
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    // Only `cargo bench` adds this; `cargo test --all-targets` does not.
+    if arguments.pop().as_deref() != Some("--bench") {
+        eprintln!("the benchmark is not a test: start it with benches/run");
+        return ExitCode::SUCCESS;
+    }
+    let svg = arguments
+        .windows(2)
+        .position(|pair| pair[0] == "--svg")
+        .and_then(|at| arguments.drain(at..at + 2).next_back())
+        .map(|file| PathBuf::from(std::env::var_os("BENCH_CWD").unwrap_or_default()).join(file));
+    let names = MEASUREMENTS.map(|(name, _)| name);
+    if std::env::var_os("TEST_PODPREP").is_none() || arguments.iter().any(|name| !names.contains(&name.as_str())) {
+        eprintln!("usage: benches/run [--svg FILE] [ROW...]\nrows:  {}", names.join(" "));
+        return ExitCode::from(2);
+    }
+
+    println!("{}\n\n{}", machine(), row::HEADING);
+    let mut rows = Vec::new();
+    for (name, measure) in MEASUREMENTS {
+        if arguments.is_empty() || arguments.iter().any(|wanted| wanted == name) {
+            rows.extend(measure(&Sandbox::new()).into_iter().inspect(|row| println!("{row}")));
+        }
+    }
+    if let Some(file) = svg {
+        std::fs::write(file, chart::draw(&rows)).unwrap();
+    }
+    ExitCode::SUCCESS
+}
+
+fn machine() -> String {
+    let read = |path: &str| std::fs::read_to_string(path).unwrap();
+    let processors = read("/proc/cpuinfo");
+    let model = processors.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(": ")?.1));
+    format!(
+        "{} cores of {}, Linux {}, load {}. Times are medians.",
+        std::thread::available_parallelism().unwrap(),
+        model.unwrap_or(std::env::consts::ARCH),
+        read("/proc/sys/kernel/osrelease").trim(),
+        read("/proc/loadavg").split(' ').next().unwrap(),
+    )
+}
