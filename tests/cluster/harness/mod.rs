@@ -1,8 +1,6 @@
 //! What the cluster tests share. The cluster is reached through one driver script, which runs kubectl, helm and
 //! kustomize and loads images, so any cluster that has such a script will do.
 
-#![allow(dead_code, unused_imports)]
-
 mod command;
 mod keys;
 mod namespace;
