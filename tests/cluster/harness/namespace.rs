@@ -62,12 +62,6 @@ impl Namespace {
         self.kubectl_with_input(&["apply", "--filename=-"], &manifest.to_string())
     }
 
-    /// Applies what `kustomize build` makes of a directory.
-    #[track_caller]
-    pub fn apply_kustomization(&self, directory: &str) {
-        self.apply(run(in_cluster("kustomize").args(["build", directory]), "").success());
-    }
-
     /// An object, named as in `job/backup`.
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
