@@ -15,6 +15,8 @@ mod manifest;
 mod mesh;
 mod plan;
 mod poll;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod report;
 mod supervise;
 mod sys;

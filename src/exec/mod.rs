@@ -7,6 +7,8 @@ mod header;
 
 pub use environment::Environment;
 use find::find;
+#[cfg(any(test, fuzzing))]
+pub use header::Header as ProgramHeader;
 
 use crate::report::{self, Problem, Result, show};
 use crate::sys::signals::Signals;

@@ -26,6 +26,8 @@ pub use job::{Job, Style, Work};
 pub use stage::{Staged, Stager};
 pub use verify::{verify, verify_directory};
 pub use watch::{Watcher, warn_if_never_changing};
+#[cfg(any(test, fuzzing))]
+pub use {template::Piece, template::next_piece, text::TextFilter};
 
 use nix::libc;
 use nix::sys::stat::{FileStat, Mode, umask};

@@ -9,6 +9,8 @@ mod sidecar;
 
 pub use shutdown::stop_sidecars;
 pub use sidecar::Sidecar;
+#[cfg(any(test, fuzzing))]
+pub use {http::Head, http::LONGEST_HEAD, http::parse_head, sidecar::is_annotated};
 
 use crate::plan::{Waiting, show_duration};
 use crate::report::{self, Problem, Result, Table, append, problem};

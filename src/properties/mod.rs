@@ -1,0 +1,70 @@
+//! What must hold of each parser, for any bytes. The unit tests here and the fuzzers in `fuzz/` supply the bytes.
+
+mod accounts;
+mod annotations;
+mod command_line;
+mod glob;
+mod header;
+mod http;
+mod template;
+#[cfg(test)]
+mod tests;
+mod text;
+mod values;
+
+pub use accounts::ACCOUNTS;
+pub use annotations::ANNOTATIONS;
+pub use command_line::COMMAND_LINE;
+pub use glob::GLOB;
+pub use header::HEADER;
+pub use http::HTTP;
+pub use template::TEMPLATE;
+pub use text::TEXT;
+pub use values::VALUES;
+
+pub struct Property {
+    /// Panics if the property is broken. Returns whether the input got past the parser's first refusals.
+    pub check: fn(&[u8]) -> bool,
+    /// What inputs are best made of, with `|` between.
+    words: &'static [u8],
+}
+
+impl Property {
+    pub fn words(&self) -> Vec<&'static [u8]> {
+        split(self.words, b'|')
+    }
+}
+
+// The models share no code with the parsers, not even `crate::bytes`.
+
+fn split(bytes: &[u8], separator: u8) -> Vec<&[u8]> {
+    bytes.split(|byte| *byte == separator).collect()
+}
+
+/// Missing parts are empty.
+fn parts<const N: usize>(bytes: &[u8], separator: u8) -> [&[u8]; N] {
+    let mut parts = bytes.splitn(N, |byte| *byte == separator);
+    std::array::from_fn(|_| parts.next().unwrap_or_default())
+}
+
+fn find(bytes: &[u8], wanted: &[u8]) -> Option<usize> {
+    bytes.windows(wanted.len()).position(|window| window == wanted)
+}
+
+fn replace(mut bytes: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {
+    let mut replaced = Vec::new();
+    while let Some(at) = find(bytes, from) {
+        replaced.extend([&bytes[..at], to].concat());
+        bytes = &bytes[at + from.len()..];
+    }
+    [&replaced, bytes].concat()
+}
+
+fn decimal(digits: &[u8]) -> Option<u32> {
+    str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?.parse().ok()
+}
+
+#[track_caller]
+fn assert_one_line(text: &str) {
+    assert!(!text.is_empty() && !text.contains(char::is_control), "{text:?} is not one line");
+}
