@@ -20,6 +20,11 @@ impl Visit for Fields {
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         self.0.push((field.name(), format!("{value:?}")));
     }
+
+    // podprep logs no such values, and the default methods would link in the code to print them.
+    fn record_f64(&mut self, _: &Field, _: f64) {}
+    fn record_i128(&mut self, _: &Field, _: i128) {}
+    fn record_u128(&mut self, _: &Field, _: u128) {}
 }
 
 impl Fields {
