@@ -135,7 +135,7 @@ fn a_rename_that_would_fail_is_found_before_any_is_made() {
     let run = || sandbox.podprep("prepare --copy @/in:@/out");
     run().with_mounts("mount --bind @/out/z @/out/z").fails(73, "destination-unwritable").says("mount point");
     sandbox.chmod("out", 0o1777).chown("out/a", 1000, 1000).chown("out/z", 2000, 2000);
-    run().as_user(1000, &[1000]).fails(73, "destination-unwritable").says("sticky");
+    run().by_user(1000, &[1000]).fails(73, "destination-unwritable").says("sticky");
     assert_eq!((sandbox.tree("out").len(), sandbox.read("out/a")), (2, "old".to_owned()));
 }
 

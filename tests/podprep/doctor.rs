@@ -23,7 +23,7 @@ fn a_healthy_container_has_no_fault() {
             .podprep(arguments)
             .env("HOME", "@/home")
             .with_accounts("app:x:1000:1000::@/home:\n", "app:x:1000:\n")
-            .as_user(1000, &[1000, 7])
+            .by_user(1000, &[1000, 7])
     };
     let expected = ["uid", "groups", "capabilities", "passwd", "home", "cwd", "/etc/passwd", "command"]
         .map(|check| format!("{check} ok"));
@@ -39,7 +39,7 @@ fn each_fault_of_a_random_uid_comes_with_its_cure() {
     sandbox.mkdir("closed", 0o700);
     let run = |uid: u32| {
         let run = sandbox.podprep("doctor --format json").env("HOME", "@/closed").cwd("closed");
-        run.with_accounts("app:x:1000:0::/:\n", "").after("chmod 664 /etc/passwd").as_user(uid, &[0])
+        run.with_accounts("app:x:1000:0::/:\n", "").after("chmod 664 /etc/passwd").by_user(uid, &[0])
     };
     let faults =
         ["passwd passwd-entry-missing", "home home-unusable", "cwd workdir-unusable", "/etc/passwd passwd-writable"];

@@ -106,6 +106,6 @@ fn a_parent_that_the_final_uid_cannot_enter() {
     let sandbox = Sandbox::new();
     sandbox.executable("%/home/bin/app", "#!/bin/sh\n").chmod("%/home", 0o700);
     let cause = sandbox.expand("%/home is drwx------ 0:0");
-    sandbox.podprep("run %/home/bin/app").as_user(1000, &[0]).fails(126, "command-unreachable").says(&cause);
+    sandbox.podprep("run %/home/bin/app").by_user(1000, &[0]).fails(126, "command-unreachable").says(&cause);
     sandbox.podprep("run --user 1000:0 app").env("PATH", "%/home/bin").fails(127, "command-not-found").says(&cause);
 }

@@ -21,9 +21,9 @@ fn a_number_a_range_and_openshifts_form() {
 fn names_nonroot_and_any_of_the_groups() {
     let sandbox = Sandbox::new();
     let run = |options: &str| sandbox.podprep(options).with_accounts("app:x:1000:1000::/:\n", "mesh:x:1337:\n");
-    run("prepare --expect-uid app --expect-gid mesh").as_user(1000, &[0, 1337]).succeeds();
-    run("prepare --expect-uid nonroot --expect-gid nonroot").as_user(1000, &[0, 1337]).succeeds();
+    run("prepare --expect-uid app --expect-gid mesh").by_user(1000, &[0, 1337]).succeeds();
+    run("prepare --expect-uid nonroot --expect-gid nonroot").by_user(1000, &[0, 1337]).succeeds();
     run("prepare --expect-uid nonroot").fails(77, "uid-mismatch");
     run("prepare --expect-uid nonroot --user app").succeeds();
-    run("prepare --expect-gid mesh").as_user(1000, &[0]).fails(77, "gid-mismatch").says("mesh (1337)");
+    run("prepare --expect-gid mesh").by_user(1000, &[0]).fails(77, "gid-mismatch").says("mesh (1337)");
 }

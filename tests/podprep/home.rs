@@ -57,7 +57,7 @@ fn a_refusal_names_the_component_its_owner_and_mode_the_uid_and_the_cure() {
         ("--home @/home/nonroot", "home-unusable"),
         ("--home @/home/nonroot/app", "home-unusable"),
     ] {
-        let outcome = sandbox.podprep("prepare").words(options).as_user(1000610000, &[0, 1337]).fails(77, problem);
+        let outcome = sandbox.podprep("prepare").words(options).by_user(1000610000, &[0, 1337]).fails(77, problem);
         outcome.says("uid 1000610000 (groups 0, 1337)").says(&cause).says("add a fallback");
     }
 }
@@ -68,7 +68,7 @@ fn a_cwd_and_home_that_cannot_be_entered_get_a_warning_or_a_fallback() {
     let sandbox = Sandbox::new();
     let cause = distroless_home(&sandbox);
     let run = |options: &str| {
-        sandbox.podprep(options).cwd("home/nonroot").env("HOME", "@/home/nonroot").as_user(1000610000, &[0])
+        sandbox.podprep(options).cwd("home/nonroot").env("HOME", "@/home/nonroot").by_user(1000610000, &[0])
     };
     run("run true").succeeds().warns("workdir-unusable").warns("home-unusable").says(&cause).says("chmod g=u");
     let outcome = run("run --home @/home/nonroot --home @/creds/home --workdir @/home/nonroot --workdir ~")
@@ -84,6 +84,6 @@ fn the_kernel_decides_and_not_the_mode_bits() {
     let sandbox = Sandbox::new();
     sandbox.mkdir("by-acl", 0o700).mkdir("read-only", 0o777).program("setfacl -m u:1000:rwx @/by-acl").succeeds();
     let run = sandbox.podprep("run --home @/read-only --home @/by-acl printenv HOME");
-    let run = run.with_mounts("mount --bind -o ro @/read-only @/read-only").as_user(1000, &[1000]);
+    let run = run.with_mounts("mount --bind -o ro @/read-only @/read-only").by_user(1000, &[1000]);
     run.succeeds().prints(&sandbox.expand("@/by-acl\n"));
 }

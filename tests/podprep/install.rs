@@ -32,7 +32,7 @@ fn any_uid_can_install_it_and_any_other_can_run_it() {
     let sandbox = Sandbox::new();
     sandbox.mkdir("%/tools", 0o1777);
     for uid in [65532, 1000610000] {
-        sandbox.podprep("install %/tools").after("umask 077").as_user(uid, &[uid]).succeeds();
+        sandbox.podprep("install %/tools").after("umask 077").by_user(uid, &[uid]).succeeds();
     }
-    sandbox.program("%/tools/podprep run echo started").as_user(4242, &[4242]).succeeds().prints("started\n");
+    sandbox.program("%/tools/podprep run echo started").by_user(4242, &[4242]).succeeds().prints("started\n");
 }

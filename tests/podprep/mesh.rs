@@ -100,9 +100,9 @@ fn running_as_the_proxys_own_id_is_a_warning_when_there_is_a_cmd() {
     for (mesh, uid, gid) in
         [("istio", 1337, 0), ("istio", 1000, 1337), ("linkerd", 2102, 0), ("consul", 5996, 0), ("kuma", 5678, 0)]
     {
-        run("run", mesh).arg("true").as_user(uid, &[gid]).succeeds().warns("mesh-bypassed");
+        run("run", mesh).arg("true").by_user(uid, &[gid]).succeeds().warns("mesh-bypassed");
     }
     run("run --strict --user 1337", "istio").arg("true").fails(77, "mesh-bypassed");
-    run("run", "istio").arg("true").as_user(1000, &[0, 1337]).succeeds().without_warning();
-    run("prepare", "istio").as_user(1337, &[1337]).succeeds().without_warning();
+    run("run", "istio").arg("true").by_user(1000, &[0, 1337]).succeeds().without_warning();
+    run("prepare", "istio").by_user(1337, &[1337]).succeeds().without_warning();
 }

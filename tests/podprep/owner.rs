@@ -18,7 +18,7 @@ fn a_widened_key_becomes_the_apps_own_and_its_chmod_succeeds() {
     let sandbox = Sandbox::new();
     under_fs_group(&sandbox);
     let read_only = "mount --bind -o ro @/secret @/secret; mount -o remount,bind,ro /";
-    let app = |run: Run<'_>| run.with_mounts(read_only).as_user(1000610000, &[0, 1337]).output();
+    let app = |run: Run<'_>| run.with_mounts(read_only).by_user(1000610000, &[0, 1337]).output();
     app(sandbox.program("chmod 400 @/secret/key")).exits(1).says("Read-only file system");
     for _ in 0..2 {
         app(sandbox.podprep("run --copy @/secret:@/creds/ssh -- chmod 400 @/creds/ssh/key")).exits(0).without_warning();
@@ -34,7 +34,7 @@ fn a_secret_that_only_root_can_read_names_the_cure() {
     let key = format!("{}/key", Volume::new(&sandbox, "secret", &[("key", "k")]).current());
     sandbox.chmod(&key, 0o400).mkdir("creds", 0o1777);
     let outcome =
-        sandbox.podprep("prepare --copy @/secret:@/creds").as_user(1000, &[1000]).fails(66, "source-unreadable");
+        sandbox.podprep("prepare --copy @/secret:@/creds").by_user(1000, &[1000]).fails(66, "source-unreadable");
     outcome.says("/secret/key is -r-------- 0:0").says("fsGroup").says("0440").says("0444");
     assert!(sandbox.tree("creds").is_empty());
 }
@@ -78,10 +78,10 @@ fn without_chown_another_owner_is_refused_with_the_cure() {
     sandbox.write("key", "k").mkdir("creds", 0o1777);
     for destination in ["@/creds/", "@/creds/new/"] {
         let run = || sandbox.podprep(&format!("prepare --owner 2000 --copy @/key:{destination}"));
-        run().as_user(1000, &[1000]).fails(73, "owner-refused").says("CHOWN");
+        run().by_user(1000, &[1000]).fails(73, "owner-refused").says("CHOWN");
         run().with_capabilities("").fails(73, "owner-refused");
     }
-    sandbox.podprep("prepare --mkdir @/creds").as_user(1000, &[1000]).fails(73, "owner-refused").says("subdirectory");
+    sandbox.podprep("prepare --mkdir @/creds").by_user(1000, &[1000]).fails(73, "owner-refused").says("subdirectory");
     assert!(sandbox.tree("creds").is_empty());
 }
 
@@ -92,7 +92,7 @@ fn a_directory_that_the_uid_cannot_write_is_explained() {
     sandbox.write("key", "k").mkdir("closed", 0o755);
     let outcome = sandbox
         .podprep("prepare --copy @/key:@/closed/new/")
-        .as_user(1000, &[1000])
+        .by_user(1000, &[1000])
         .fails(73, "destination-unwritable");
     outcome.says("uid 1000 (groups 1000)").says("/closed is drwxr-xr-x 0:0");
 }

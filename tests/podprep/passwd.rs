@@ -8,7 +8,7 @@ const ROOT: &str = "root:x:0:0:root:/root:/bin/sh\n";
 fn written(image: &str, options: &str) -> (String, String) {
     let sandbox = Sandbox::new();
     let run = sandbox.mkdir("creds", 0o1777).podprep("prepare --passwd @/creds/etc").words(options).env("HOME", "/");
-    run.with_accounts(image, "root:x:0:\r\napp:x:5:").as_user(1000610000, &[7, 0, 1337]).succeeds();
+    run.with_accounts(image, "root:x:0:\r\napp:x:5:").by_user(1000610000, &[7, 0, 1337]).succeeds();
     assert_eq!(
         ["etc", "etc/passwd", "etc/group"].map(|name| sandbox.mode(&format!("creds/{name}"))),
         [0o755, 0o444, 0o444]
@@ -55,7 +55,7 @@ fn no_home_can_add_a_field_or_a_line() {
 fn real_ssh_starts_under_an_unknown_uid() {
     let sandbox = Sandbox::new();
     sandbox.mkdir("creds", 0o1777);
-    let unknown = |run: Run<'_>| run.as_user(1000610000, &[0]).output();
+    let unknown = |run: Run<'_>| run.by_user(1000610000, &[0]).output();
     // -G prints the configuration and connects nowhere.
     unknown(sandbox.podprep("run ssh -G host.test")).exits(255).says("No user exists for uid");
     let run =

@@ -74,8 +74,8 @@ fn started_as_anyone_else_it_carries_on() {
     let sandbox = Sandbox::new();
     let run =
         || sandbox.podprep("run --strict --allow home-unusable --user 1000:1000 --keep-caps NET_BIND_SERVICE id -u");
-    run().as_user(1000, &[1000]).succeeds().prints("1000\n").never_says("staying");
-    run().as_user(1000610000, &[0]).succeeds().prints("1000610000\n").says("staying uid 1000610000");
+    run().by_user(1000, &[1000]).succeeds().prints("1000\n").never_says("staying");
+    run().by_user(1000610000, &[0]).succeeds().prints("1000610000\n").says("staying uid 1000610000");
 }
 
 #[test]

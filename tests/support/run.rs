@@ -86,7 +86,7 @@ impl<'a> Run<'a> {
     }
 
     /// With no capability. The first group is the primary one. Needs root.
-    pub fn as_user(self, uid: u32, groups: &[u32]) -> Self {
+    pub fn by_user(self, uid: u32, groups: &[u32]) -> Self {
         let others: Vec<String> = groups[1..].iter().map(u32::to_string).collect();
         let others =
             if others.is_empty() { "--clear-groups".to_owned() } else { format!("--groups={}", others.join(",")) };
