@@ -6,7 +6,6 @@ use crate::files::{Job, Style, Work};
 use crate::identity::{Accounts, Passwd, User};
 use crate::plan::{Destination, FileOptions, Id, Plan};
 use crate::report::{Result, problem};
-use nix::unistd::geteuid;
 use std::path::{Path, PathBuf};
 
 pub struct Context<'a> {
@@ -23,12 +22,7 @@ impl<'a> Context<'a> {
         let user = User::resolve(&plan.identity)?;
         let home =
             user.home.clone().or_else(|| environment.get("HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
-        let style = Style {
-            owner: user.owner(plan.files.owner.as_ref())?,
-            dir_mode: plan.files.dir_mode,
-            caller: geteuid().as_raw(),
-            only_looks,
-        };
+        let style = Style::new(user.owner(plan.files.owner.as_ref())?, plan.files.dir_mode, only_looks);
         let context = Context { plan, user, home, style };
         // A mistyped owner is refused before anything is made.
         let rules = plan.files.rules.iter().map(|rule| &rule.options);
@@ -40,7 +34,7 @@ impl<'a> Context<'a> {
 
     fn style_with(&self, options: &FileOptions) -> Result<Style> {
         let owner = options.owner.as_ref().map_or(Ok(self.style.owner), |spec| self.user.owner(Some(spec)))?;
-        Ok(Style { owner, dir_mode: options.dir_mode.unwrap_or(self.style.dir_mode), ..self.style })
+        Ok(Style::new(owner, options.dir_mode.unwrap_or(self.style.dir_mode), self.style.only_looks))
     }
 
     pub fn path_of(&self, destination: &Destination) -> Result<PathBuf> {

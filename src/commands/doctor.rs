@@ -8,6 +8,7 @@ use crate::plan::{Id, Plan};
 use crate::report::{Result, Shown, Table, append, attributes, problem, show};
 use caps::CapSet;
 use nix::sys::stat::stat;
+use nix::sys::statvfs::{FsFlags, statvfs};
 use std::path::Path;
 
 pub fn doctor(plan: &Plan, environment: &Environment) -> Result<u8> {
@@ -76,14 +77,19 @@ fn examine_home(user: &User, environment: &Environment, in_passwd: Option<&Path>
 fn examine_passwd_file(user: &User, table: &mut Table) {
     let path = Path::new("/etc/passwd");
     let Ok(stat) = stat(path) else { return };
-    let is_writable = if user.uid == 0 { stat.st_mode & 0o022 != 0 } else { access::check(path, WRITE).is_ok() };
+    let is_writable = match (user.uid, access::check(path, WRITE)) {
+        (0, _) => stat.st_mode & 0o022 != 0,
+        (_, Ok(())) => true,
+        // Its owner can change its mode.
+        (uid, _) => uid == stat.st_uid && statvfs(path).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_RDONLY)),
+    };
     table.examine(
         "/etc/passwd",
         match is_writable {
             false => Ok("no user but root can write it".to_owned()),
             true => Err(problem!(PasswdWritable, "/etc/passwd can be written without being root";
             "it is {}, so a process here can add an account with uid 0 (CVE-2019-19350)", attributes(&stat);
-            "in the image: chmod 644 /etc/passwd; give a random uid its entry with --passwd")),
+            "leave it root's at 0644; give a random uid its entry with --passwd, mounted readOnly")),
         },
     );
 }

@@ -72,7 +72,7 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     }
     // With no CMD, a root init container may be making the home of the uid that --owner names.
     let owner = if plan.command.is_empty() { context.style.owner } else { user.owner(None)? };
-    let style = Style { owner, ..context.style };
+    let style = Style::new(owner, plan.files.dir_mode, context.style.only_looks);
     let create = |path: &Path| -> Result<bool> {
         let is_for_another = owner.uid != user.uid;
         if is_for_another

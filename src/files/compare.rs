@@ -1,7 +1,7 @@
 //! Whether what is at a destination is already what would be written there.
 
 use super::content::{self, Part, read_exactly};
-use super::scan::Entry;
+use super::entry::Entry;
 use super::source::Sources;
 use super::ssh_key::Ends;
 use super::walk::Handle;
@@ -11,7 +11,7 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
 use nix::sys::stat::{FileStat, Mode, fstat, fstatat};
 use nix::unistd::getegid;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// What is learnt of a file's content while it is compared or written.
 #[derive(Default)]
@@ -22,8 +22,15 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn new(with_digest: bool) -> Summary {
-        Summary { ends: Ends::default(), digest: with_digest.then(DefaultHasher::new) }
+    /// Continues the digest of the files before this one.
+    pub fn after(digest: &Option<DefaultHasher>, entry: &Entry<'_>) -> Summary {
+        let digest = digest.as_ref().map(|before| {
+            let mut digest = DefaultHasher::new();
+            digest.write_u64(before.finish());
+            entry.path.as_os_str().hash(&mut digest);
+            digest
+        });
+        Summary { ends: Ends::default(), digest }
     }
 
     pub fn add(&mut self, chunk: &[u8]) {

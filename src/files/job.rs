@@ -1,6 +1,7 @@
 //! The plan's file rules, once the home and the owners are known.
 
 use crate::plan::{Export, FileOptions, Glob, Origin, Owner, Rule};
+use nix::unistd::geteuid;
 use std::path::PathBuf;
 
 /// All that one staging does.
@@ -41,9 +42,11 @@ pub struct Style {
     pub owner: Owner,
     pub dir_mode: u32,
     /// podprep's own uid.
-    pub caller: u32,
+    pub(super) caller: u32,
     /// For `check`: nothing is created, borrowed or repaired.
     pub only_looks: bool,
+    /// Whether a loan may be made by acting as the directory's owner.
+    pub(super) may_act_as_owner: bool,
 }
 
 impl Job {
@@ -85,6 +88,10 @@ impl Job {
 }
 
 impl Style {
+    pub fn new(owner: Owner, dir_mode: u32, only_looks: bool) -> Style {
+        Style { owner, dir_mode, caller: geteuid().as_raw(), only_looks, may_act_as_owner: true }
+    }
+
     /// Whether directories of this style can be closed to podprep itself. See `loan`.
     pub(super) fn may_need_loan(&self) -> bool {
         self.owner.uid != self.caller || self.dir_mode & 0o200 == 0

@@ -16,8 +16,6 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// The group of a taken directory. It is -1 in 16 bits, which no system assigns.
-const TAKEN_GID: u32 = 65535;
 /// The mode of a directory that was made writable. Sticky means nothing on a private directory.
 const OPENED_MODE: u32 = 0o1700;
 const NOBODY: u32 = u32::MAX;
@@ -44,10 +42,10 @@ impl Loan<'_> {
             return loan;
         }
         if uid != style.caller {
-            loan._acting = Acting::begin(uid);
+            loan._acting = style.may_act_as_owner.then(|| Acting::begin(uid)).flatten();
             loan.is_taken = loan._acting.is_none()
                 && !style.only_looks
-                && chown(directory, Some(style.caller), Some(TAKEN_GID)).is_ok();
+                && chown(directory, Some(style.caller), Some(taken_gid())).is_ok();
         }
         if mode & 0o200 == 0 && mode & 0o777 == style.dir_mode & 0o777 && !style.only_looks {
             loan.is_opened = chmod(directory, OPENED_MODE | mode & SETGID).is_ok();
@@ -69,10 +67,20 @@ impl Drop for Loan<'_> {
     }
 }
 
+/// The group of a taken directory: -1 in 16 bits, which no system assigns. If the pod has it even so, as its fsGroup
+/// perhaps, a volume's root would look taken, so the next one below `nogroup` serves.
+fn taken_gid() -> u32 {
+    let own = access::groups();
+    (1..=65535).rev().find(|gid| *gid != 65534 && !own.contains(gid)).unwrap_or(65535)
+}
+
 /// Ends a loan that its taker did not.
 pub fn settle_abandoned(directory: &mut Handle, parent: &Handle, style: Style) -> nix::Result<()> {
     let stat = directory.stat;
-    let is_taken = stat.st_uid == style.caller && stat.st_gid == TAKEN_GID && style.owner.uid != style.caller;
+    let is_taken = style.owner.uid != style.caller
+        && stat.st_uid == style.caller
+        && stat.st_gid != 0
+        && stat.st_gid == taken_gid();
     let is_opened = stat.st_mode & 0o1777 == OPENED_MODE
         && style.dir_mode & 0o200 == 0
         && (is_taken || stat.st_uid == style.owner.uid);

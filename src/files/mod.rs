@@ -4,8 +4,11 @@
 //! and renames it into directories that `walk` opened. `stage` repeats the two until one attempt sees no change.
 
 mod compare;
+mod conflicts;
 mod content;
 mod create;
+mod entry;
+mod export;
 mod failure;
 mod job;
 mod loan;
@@ -17,6 +20,7 @@ mod ssh_key;
 mod stage;
 mod template;
 mod text;
+mod unwatchable;
 mod verify;
 mod walk;
 mod watch;
@@ -24,8 +28,9 @@ mod watch;
 pub use create::{make_directory, make_home};
 pub use job::{Job, Style, Work};
 pub use stage::{Staged, Stager};
+pub use unwatchable::warn_if_never_changing;
 pub use verify::{verify, verify_directory};
-pub use watch::{Watcher, warn_if_never_changing};
+pub use watch::Watcher;
 #[cfg(any(test, fuzzing))]
 pub use {template::Piece, template::next_piece, text::TextFilter};
 

@@ -1,23 +1,25 @@
 //! Writes every file into a scratch directory, and only then renames any into place.
 
 use super::compare::{self, State, Summary};
+use super::entry::Entry;
 use super::loan::{self, Loan};
-use super::scan::{Entry, by_directory};
 use super::scratch::{self, Scratch};
 use super::source::Sources;
 use super::walk::{self, Handle, STICKY};
-use super::{FileId, FileType, content, failure, file_id};
+use super::{FileId, FileType, Style, content, failure, file_id};
 use crate::access::{self, ENTER, WRITE};
+use crate::bytes;
 use crate::report::{self, Problem, Result, attributes, problem, show};
 use crate::sys::fs::placement;
 use caps::{CapSet, Capability};
 use nix::errno::Errno;
-use nix::fcntl::renameat;
 use nix::sys::stat::{FileStat, Mode, fchmod, fstat};
 use nix::sys::statfs::{TMPFS_MAGIC, fstatfs};
-use nix::unistd::{close, write};
+use nix::unistd::close;
 use std::ffi::OsStr;
-use std::os::fd::{AsFd, OwnedFd};
+use std::hash::DefaultHasher;
+use std::ops::Range;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -30,46 +32,43 @@ type ScratchKey = (u64, u64, Option<u32>, u32);
 /// A file that is complete, in a scratch directory or already in place.
 pub struct Ready<'a> {
     pub entry: &'a Entry<'a>,
-    pub summary: Summary,
     pub id: FileId,
-    /// Which scratch directory, and the name there.
-    pub waiting: Option<(usize, String)>,
+    /// Its name in the scratch directory, unless it is in place.
+    pub waiting: Option<u32>,
 }
+
+/// The files that are to be renamed into one directory.
+struct Batch {
+    directory: Option<Rc<Handle>>,
+    style: Style,
+    scratch: usize,
+    files: Range<usize>,
+}
+
+pub type Warn<'a> = &'a mut dyn FnMut(Problem) -> Result<()>;
 
 /// Dropping it without `commit` leaves nothing but empty new directories.
 #[derive(Default)]
 pub struct Publication<'a> {
     pub files: Vec<Ready<'a>>,
-    /// For each directory with something to rename: its handle if that is held, and its part of `files`.
-    batches: Vec<(Option<Rc<Handle>>, std::ops::Range<usize>)>,
+    /// Of every name and content. Only a watch has one.
+    pub digest: Option<DefaultHasher>,
+    /// One of the OpenSSH private keys, if there are any.
+    pub ssh_key: Option<&'a Path>,
+    batches: Vec<Batch>,
     scratches: Vec<(ScratchKey, Scratch)>,
-    is_watched: bool,
 }
 
 impl<'a> Publication<'a> {
-    pub fn prepare(
-        entries: &'a [Entry<'a>],
-        sources: &mut Sources,
-        is_watched: bool,
-        warn: &mut dyn FnMut(Problem) -> Result<()>,
-    ) -> Result<Publication<'a>> {
-        let mut publication = Publication { is_watched, ..Publication::default() };
-        for batch in by_directory(entries) {
-            publication.prepare_directory(batch, sources, warn)?;
-        }
-        Ok(publication)
+    pub fn new(is_watched: bool) -> Publication<'a> {
+        Publication { digest: is_watched.then(DefaultHasher::new), ..Publication::default() }
     }
 
-    fn prepare_directory(
-        &mut self,
-        batch: &'a [Entry<'a>],
-        sources: &mut Sources,
-        warn: &mut dyn FnMut(Problem) -> Result<()>,
-    ) -> Result<()> {
-        let Some(first) = batch.first() else { return Ok(()) };
-        let style = first.job.style;
-        let directory = Rc::new(walk::open(first.place().0, style, style.dir_mode)?);
-        let files = || batch.iter().filter(|entry| entry.content.is_some());
+    /// `entries` share one directory.
+    pub fn prepare(&mut self, entries: &'a [Entry<'a>], sources: &mut Sources, warn: Warn<'_>) -> Result<()> {
+        let Some(first) = entries.first() else { return Ok(()) };
+        let directory = Rc::new(walk::open(first.place().0, first.job.style, first.job.style.dir_mode)?);
+        let files = || entries.iter().filter(|entry| entry.content.is_some());
         if let Some(secret) = files().find(|entry| entry.job.is_secret())
             && !is_in_memory(&directory)
         {
@@ -77,43 +76,48 @@ impl<'a> Publication<'a> {
                 "secrets staged there reach the node's disk, its backups and its snapshots";
                 "mount an emptyDir with medium: Memory there; with Docker, --tmpfs"))?;
         }
+
+        let is_directorys_owner = |entry: &Entry<'_>| entry.job.style.owner.uid == directory.stat.st_uid;
+        let style = entries.iter().find(|entry| is_directorys_owner(entry)).unwrap_or(first).job.style;
+        // Made as the directory's owner, a file that is for someone else would be that owner's for a moment.
+        let style = Style { may_act_as_owner: files().all(is_directorys_owner), ..style };
         let loan = Loan::take(&directory, style);
-        if loan.is_taken && self.is_watched {
-            warn(
-                problem!(WatchLocksOut, "each refresh will lock uid {} out of {} for a moment", style.owner.uid, show(&first.job.destination);
-                "root with CHOWN alone has to take a directory back to write in it";
-                "add DAC_OVERRIDE to securityContext.capabilities.add, or run podprep as that uid"),
-            )?;
+        if loan.is_taken && self.digest.is_some() {
+            warn(problem!(WatchLocksOut, "each refresh will lock the app out of {}", show(&first.job.destination);
+                "root with CHOWN alone has to take a directory back for a moment to write in it";
+                "add DAC_OVERRIDE to securityContext.capabilities.add, or run podprep as the app's uid"))?;
         }
         scratch::clear_abandoned(&directory);
 
         let start = self.files.len();
         let mut scratch = None;
         for entry in files() {
-            let mut summary = Summary::new(self.is_watched);
-            if let Some(stat) = compare::existing(&directory, entry)? {
-                if compare::compare(&directory, entry, &stat, sources, &mut summary)? == State::Current {
-                    self.files.push(Ready { entry, summary, id: file_id(&stat), waiting: None });
-                    continue;
+            let mut summary = Summary::after(&self.digest, entry);
+            let ready = match compare::existing(&directory, entry)? {
+                Some(stat) if compare::compare(&directory, entry, &stat, sources, &mut summary)? == State::Current => {
+                    Ready { entry, id: file_id(&stat), waiting: None }
                 }
-                check_replaceable(&directory, entry, &stat)?;
-            }
-            let index = match scratch {
-                Some(index) => index,
-                None => *scratch.insert(self.scratch_for(&directory, first)?),
+                existing => {
+                    existing.map_or(Ok(()), |stat| check_replaceable(&directory, entry, &stat))?;
+                    let index = scratch.map_or_else(|| self.scratch_for(&directory, style), Ok)?;
+                    (scratch, summary) = (Some(index), Summary::after(&self.digest, entry));
+                    write_file(entry, &directory, &mut self.scratches[index].1, sources, &mut summary)?
+                }
             };
-            self.write(entry, &directory, index, sources)?;
+            summary.ends.rejection(entry).map_or(Ok(()), &mut *warn)?;
+            self.ssh_key = self.ssh_key.or(summary.ends.is_key().then_some(&entry.path));
+            self.digest = summary.digest;
+            self.files.push(ready);
         }
-        if scratch.is_some() {
-            let held = (self.batches.len() < MOST_DIRECTORIES_HELD).then(|| Rc::clone(&directory));
-            self.batches.push((held, start..self.files.len()));
+        if let Some(scratch) = scratch {
+            let directory = (self.batches.len() < MOST_DIRECTORIES_HELD).then(|| Rc::clone(&directory));
+            self.batches.push(Batch { directory, style, scratch, files: start..self.files.len() });
         }
         Ok(())
     }
 
     /// Also establishes that files can be renamed into `directory`.
-    fn scratch_for(&mut self, directory: &Rc<Handle>, first: &Entry<'_>) -> Result<usize> {
-        let style = first.job.style;
+    fn scratch_for(&mut self, directory: &Rc<Handle>, style: Style) -> Result<usize> {
         let unwritable = |errno: Errno| failure::unwritable(&directory.path, errno, style);
         let place = placement(directory.as_fd(), OsStr::new(""));
         if place.is_immutable {
@@ -129,56 +133,53 @@ impl<'a> Publication<'a> {
         Ok(self.scratches.len() - 1)
     }
 
-    fn write(&mut self, entry: &'a Entry<'a>, directory: &Handle, index: usize, sources: &mut Sources) -> Result<()> {
-        let style = entry.job.style;
-        let unwritable = |errno: Errno| failure::unwritable(&entry.path, errno, style);
-        let scratch = &mut self.scratches[index].1;
-        let (file, name) = scratch.new_file().map_err(unwritable)?;
-        let mut summary = Summary::new(self.is_watched);
-        content::stream(entry.content.as_deref().unwrap_or_default(), sources, &mut |chunk| {
-            summary.add(chunk);
-            write_all(&file, chunk).map_err(unwritable)
-        })?;
-        // The mode first: without CAP_FOWNER, root cannot change it on a file that it has given away.
-        fchmod(&file, Mode::from_bits_truncate(entry.mode)).map_err(unwritable)?;
-        let stat = fstat(&file).map_err(unwritable)?;
-        let gid = style.owner.gid.or(directory.inherited_group());
-        if stat.st_uid != style.owner.uid || gid.is_some_and(|gid| gid != stat.st_gid) {
-            loan::chown(&file, Some(style.owner.uid), gid)
-                .map_err(|errno| failure::owner_refused(&entry.path, errno, style))?;
-        }
-        close(file).map_err(unwritable)?;
-        self.files.push(Ready { entry, summary, id: file_id(&stat), waiting: Some((index, name)) });
-        Ok(())
-    }
-
     pub fn commit(&self) -> Result<()> {
-        for (held, range) in &self.batches {
-            let batch = self.files.get(range.clone()).unwrap_or_default();
-            let Some(first) = batch.first().map(|file| file.entry) else { continue };
-            let style = first.job.style;
-            let directory = match held {
-                Some(directory) => Rc::clone(directory),
-                None => Rc::new(walk::open(first.place().0, style, style.dir_mode)?),
+        for Batch { directory, style, scratch, files } in &self.batches {
+            let files = &self.files[files.clone()];
+            let directory = match (directory, files) {
+                (Some(directory), _) => Rc::clone(directory),
+                (None, [first, ..]) => Rc::new(walk::open(first.entry.place().0, *style, style.dir_mode)?),
+                (None, []) => continue,
             };
-            let _loan = Loan::take(&directory, style);
-            for Ready { entry, waiting, .. } in batch {
-                let Some((index, name)) = waiting else { continue };
-                renameat(&self.scratches[*index].1, name.as_str(), &*directory, entry.place().1)
-                    .map_err(|errno| failure::unwritable(&entry.path, errno, style))?;
+            let _loan = Loan::take(&directory, *style);
+            for (entry, number) in files.iter().filter_map(|file| Some((file.entry, file.waiting?))) {
+                let renamed = self.scratches[*scratch].1.rename(number, &directory, entry.place().1);
+                renamed.map_err(|errno| failure::unwritable(&entry.path, errno, *style))?;
             }
         }
         for Ready { entry, waiting, .. } in &self.files {
             let verb = if waiting.is_some() { "wrote" } else { "kept" };
-            report::detail(format_args!(
-                "{verb} {} (0{:03o}, uid {})",
-                show(&entry.path),
-                entry.mode,
-                entry.job.style.owner.uid
-            ));
+            let uid = entry.job.style.owner.uid;
+            report::detail(format_args!("{verb} {} (0{:03o}, uid {uid})", show(&entry.path), entry.mode));
         }
         Ok(())
     }
+}
+
+fn write_file<'a>(
+    entry: &'a Entry<'a>,
+    directory: &Handle,
+    scratch: &mut Scratch,
+    sources: &mut Sources,
+    summary: &mut Summary,
+) -> Result<Ready<'a>> {
+    let style = entry.job.style;
+    let unwritable = |errno: Errno| failure::unwritable(&entry.path, errno, style);
+    let (file, number) = scratch.new_file().map_err(unwritable)?;
+    content::stream(entry.content.as_deref().unwrap_or_default(), sources, &mut |chunk| {
+        summary.add(chunk);
+        bytes::write_all(file.as_fd(), chunk).map_err(unwritable)
+    })?;
+    // The mode first: without CAP_FOWNER, root cannot change it on a file that it has given away.
+    fchmod(&file, Mode::from_bits_truncate(entry.mode)).map_err(unwritable)?;
+    let stat = fstat(&file).map_err(unwritable)?;
+    let gid = style.owner.gid.or(directory.inherited_group());
+    if stat.st_uid != style.owner.uid || gid.is_some_and(|gid| gid != stat.st_gid) {
+        let given = loan::chown(&file, Some(style.owner.uid), gid);
+        given.map_err(|errno| failure::owner_refused(&entry.path, errno, style))?;
+    }
+    close(file).map_err(unwritable)?;
+    Ok(Ready { entry, id: file_id(&stat), waiting: Some(number) })
 }
 
 fn check_replaceable(directory: &Handle, entry: &Entry<'_>, stat: &FileStat) -> Result<()> {
@@ -207,16 +208,4 @@ fn is_in_memory(directory: &Handle) -> bool {
     fstatfs(directory)
         .map(|stat| stat.filesystem_type())
         .map_or(true, |kind| kind == TMPFS_MAGIC || kind.0 as u32 == RAMFS_MAGIC)
-}
-
-fn write_all(file: &OwnedFd, mut bytes: &[u8]) -> nix::Result<()> {
-    while !bytes.is_empty() {
-        match write(file, bytes) {
-            Ok(0) => return Err(Errno::ENOSPC),
-            Ok(count) => bytes = bytes.get(count..).unwrap_or_default(),
-            Err(Errno::EINTR) => {}
-            Err(errno) => return Err(errno),
-        }
-    }
-    Ok(())
 }

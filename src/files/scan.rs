@@ -1,13 +1,14 @@
 //! Lists every file that a run will write, and refuses what is wrong with the list before anything is written.
 
 use super::content::{Part, SourceFile};
+use super::entry::Entry;
 use super::job::{Input, Public};
 use super::source::{Found, Sources};
 use super::walk::{self, Located};
-use super::{FileId, FileType, Job, Work, failure, template};
+use super::{FileId, FileType, Job, Work, conflicts, failure, template};
 use crate::bytes;
-use crate::plan::{Export, Origin};
-use crate::report::{Result, Shown, problem, show};
+use crate::plan::Origin;
+use crate::report::{Problem, Result, problem, show};
 use nix::errno::Errno;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -15,39 +16,6 @@ use std::path::{Path, PathBuf};
 const MOST_BYTES: u64 = 64 << 20;
 const MOST_FILES: usize = 10_000;
 const MOST_LEVELS: usize = 32;
-/// Linux's limit on one variable, with its name, `=` and NUL.
-const LONGEST_VARIABLE: u64 = 131_072;
-
-pub struct Entry<'a> {
-    pub job: &'a Job,
-    /// Absolute and without links.
-    pub path: PathBuf,
-    /// None for a directory, which is to exist even if it stays empty.
-    pub content: Option<Vec<Part>>,
-    pub mode: u32,
-}
-
-impl Entry<'_> {
-    /// The directory to be in, and the name there.
-    pub fn place(&self) -> (&Path, &OsStr) {
-        match (&self.content, self.path.parent(), self.path.file_name()) {
-            (Some(_), Some(directory), Some(name)) => (directory, name),
-            _ => (&self.path, OsStr::new("")),
-        }
-    }
-
-    fn sort_key(&self) -> (&[u8], &[u8]) {
-        match (&self.content, bytes::cut_last(bytes::of_path(&self.path), b'/')) {
-            (Some(_), (Some(directory), name)) => (directory, name),
-            _ => (bytes::of_path(&self.path), b""),
-        }
-    }
-}
-
-/// The entries of each directory, together.
-pub fn by_directory<'a, 'b>(entries: &'a [Entry<'b>]) -> impl Iterator<Item = &'a [Entry<'b>]> {
-    entries.chunk_by(|one, next| one.sort_key().0 == next.sort_key().0)
-}
 
 struct Scan<'a, 's> {
     work: &'a Work<'a>,
@@ -69,8 +37,8 @@ pub fn scan<'a>(work: &'a Work<'a>, sources: &mut Sources) -> Result<Vec<Entry<'
     }
     let mut entries = scan.entries;
     entries.sort_unstable_by(|one, other| one.sort_key().cmp(&other.sort_key()));
-    refuse_writing_to_sources(&entries, &passed, sources)?;
-    refuse_conflicts(&entries)?;
+    conflicts::refuse_writing_to_sources(&entries, &passed, sources)?;
+    conflicts::refuse_two_for_one(&entries)?;
     Ok(entries)
 }
 
@@ -227,57 +195,7 @@ impl<'a> Scan<'a, '_> {
     }
 }
 
-fn empty(path: &Path, cause: &str) -> crate::report::Problem {
+fn empty(path: &Path, cause: &str) -> Problem {
     problem!(SourceEmpty, "the source {} is empty", show(&failure::as_mounted(path)); "{cause}";
         "check the Secret's keys and the mount; for a file that comes late, add --wait file://PATH; if it may be empty, the option optional")
-}
-
-/// Compared by inode as well as by path, since one volume can be mounted twice.
-fn refuse_writing_to_sources(entries: &[Entry<'_>], passed: &[(&Job, FileId)], sources: &Sources) -> Result<()> {
-    for (root, id) in &sources.roots {
-        let by_inode = passed.iter().find(|(_, passed)| passed == id).map(|(job, _)| &job.destination);
-        let by_path = || entries.iter().map(|entry| &entry.path).find(|path| path.starts_with(root));
-        if let Some(path) = by_inode.or_else(by_path) {
-            return Err(
-                problem!(DestinationInSource, "{} would be written inside the source {}", show(path), show(&failure::as_mounted(root));
-                "mount the Secret and the emptyDir at separate paths; podprep never writes to a source"),
-            );
-        }
-    }
-    Ok(())
-}
-
-fn refuse_conflicts(entries: &[Entry<'_>]) -> Result<()> {
-    let is_file = |path: &Path| {
-        let (directory, name) = bytes::cut_last(bytes::of_path(path), b'/');
-        !name.is_empty()
-            && entries.binary_search_by(|entry| entry.sort_key().cmp(&(directory.unwrap_or_default(), name))).is_ok()
-    };
-    let twice = entries.windows(2).find_map(|pair| match pair {
-        [one, next] if one.content.is_some() && one.sort_key() == next.sort_key() => Some(one.path.as_path()),
-        _ => None,
-    });
-    let file_and_directory = || {
-        by_directory(entries)
-            .filter_map(<[Entry<'_>]>::first)
-            .find_map(|entry| entry.place().0.ancestors().find(|path| is_file(path)))
-    };
-    match twice.or_else(file_and_directory) {
-        None => Ok(()),
-        Some(path) => Err(problem!(DestinationConflict, "two sources are staged to {}", show(path);
-            "give each its own destination, or leave one out with exclude=")),
-    }
-}
-
-pub fn read_export(export: &Export, sources: &mut Sources) -> Result<Vec<u8>> {
-    let file = template::trimmed_file(&export.file, sources)?;
-    let refused = |cause: &str| {
-        problem!(ExportInvalid, "{} cannot be the variable {}", show(&export.file), Shown(&export.name); "{cause}";
-            "stage it with --copy, and give the program its path")
-    };
-    if file.length + export.name.len() as u64 + 2 > LONGEST_VARIABLE {
-        return Err(refused("a variable has at most 131,072 bytes, with its name"));
-    }
-    let value = file.read_whole(sources)?;
-    if value.contains(&0) { Err(refused("it holds a NUL byte")) } else { Ok(value) }
 }

@@ -9,12 +9,12 @@ use super::walk::Handle;
 use crate::bytes;
 use crate::report::errno_of;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, openat};
+use nix::fcntl::{OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 
 const PREFIX: &str = ".podprep-tmp-";
@@ -25,7 +25,7 @@ pub struct Scratch {
     style: Style,
     name: OsString,
     locked: File,
-    files_made: usize,
+    files_made: u32,
 }
 
 impl Scratch {
@@ -52,18 +52,15 @@ impl Scratch {
         }
     }
 
-    /// A file that nobody may open yet, and its name.
-    pub fn new_file(&mut self) -> nix::Result<(OwnedFd, String)> {
+    /// A file that nobody may open yet, and the number that is its name.
+    pub fn new_file(&mut self) -> nix::Result<(OwnedFd, u32)> {
         self.files_made += 1;
-        let name = format!("{}", self.files_made);
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        Ok((openat(&self.locked, name.as_str(), flags, Mode::empty())?, name))
+        Ok((openat(&self.locked, format!("{}", self.files_made).as_str(), flags, Mode::empty())?, self.files_made))
     }
-}
 
-impl AsFd for Scratch {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.locked.as_fd()
+    pub fn rename(&self, number: u32, directory: &Handle, name: &OsStr) -> nix::Result<()> {
+        renameat(&self.locked, format!("{number}").as_str(), directory, name)
     }
 }
 

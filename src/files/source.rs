@@ -67,7 +67,8 @@ impl Sources {
                 current = generation;
                 continue;
             }
-            if !is_settled || pending.is_empty() {
+            // A directory at the end is watched itself, so that its neighbours wake nobody.
+            if !is_settled || pending.is_empty() && file_type != Ok(FileType::Directory) {
                 self.note_interest(&current, Some(&name));
             }
             if file_type? != FileType::Link {

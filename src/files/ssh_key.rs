@@ -1,6 +1,6 @@
 //! OpenSSH private keys that ssh will refuse.
 
-use super::scan::Entry;
+use super::entry::Entry;
 use crate::bytes::BYTE_ORDER_MARK;
 use crate::report::{Problem, problem, show};
 
@@ -28,14 +28,17 @@ impl Ends {
         self.after_header().is_some()
     }
 
-    /// Why ssh, run by the file's owner, will not load it.
+    /// Why ssh will not load it.
     pub fn rejection(&self, entry: &Entry<'_>) -> Option<Problem> {
         let add_text = "add the option text (SRC:DST:text), or save the key with LF line ends and a final newline";
+        // ssh minds the mode only of a key that its caller owns.
+        let owner = entry.job.style.owner;
+        let is_roots_for_a_group = owner.uid == 0 && owner.gid.is_some_and(|gid| gid != 0);
         let (cause, fix) = match self.after_header()? {
             [b'\r', ..] => ("it has CRLF line ends: 'error in libcrypto', or 'invalid format'", add_text),
             _ if !self.head.starts_with(HEADER) => ("a BOM or a blank line precedes its first line", add_text),
             _ if self.last != b'\n' => ("it has no final newline: 'error in libcrypto', or 'invalid format'", add_text),
-            _ if entry.mode & 0o077 != 0 => {
+            _ if entry.mode & 0o077 != 0 && !is_roots_for_a_group => {
                 ("its mode lets others in: 'UNPROTECTED PRIVATE KEY FILE'", "stage it with mode 0400")
             }
             _ => return None,

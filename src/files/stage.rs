@@ -1,14 +1,15 @@
 //! One staging from start to end, tried again while its sources or another podprep move under it.
 
+use super::entry::{by_directory, key_of_file};
+use super::export::read_export;
 use super::loan::Loan;
 use super::publish::Publication;
-use super::scan::{read_export, scan};
+use super::scan::scan;
 use super::source::Sources;
 use super::{FileId, NoUmask, Style, Watcher, Work, failure, file_id, walk};
-use crate::bytes;
 use crate::report::{self, Kind, Problem, Result, show};
 use nix::unistd::{UnlinkatFlags, unlinkat};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::Hasher;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -28,13 +29,15 @@ pub struct Staged {
     pub has_changed: bool,
 }
 
+type Published = (PathBuf, FileId, Style);
+
 pub struct Stager<'a> {
     work: Work<'a>,
     pub watcher: Option<Watcher>,
     /// Of the last set that was published.
     digest: Option<u64>,
     /// In `scan`'s order.
-    published: Vec<(PathBuf, FileId, Style)>,
+    published: Vec<Published>,
     /// The messages of the warnings that were given.
     warned: Vec<String>,
 }
@@ -85,51 +88,38 @@ impl<'a> Stager<'a> {
             }
             Ok(())
         };
-        let publication = Publication::prepare(&entries, sources, self.watcher.is_some(), &mut warn_once)?;
-        for file in publication.files.iter().filter(|file| file.summary.ends.is_key()) {
-            staged.ssh_key = Some(file.entry.path.clone());
-            file.summary.ends.rejection(file.entry).map_or(Ok(()), &mut warn_once)?;
-        }
+        let mut publication = Publication::new(self.watcher.is_some());
+        by_directory(&entries).try_for_each(|entries| publication.prepare(entries, sources, &mut warn_once))?;
         if let Some(watcher) = &mut self.watcher {
             watcher.admit(sources)?;
         }
         publication.commit()?;
         staged.files = publication.files.len();
         staged.written = publication.files.iter().filter(|file| file.waiting.is_some()).count();
+        staged.ssh_key = publication.ssh_key.map(PathBuf::from);
 
-        if self.watcher.is_some() {
-            let (digest, published) = record(&publication);
-            drop(publication);
+        if let Some(digest) = publication.digest.as_ref().map(Hasher::finish) {
             staged.has_changed = self.digest.replace(digest) != Some(digest);
-            let before = std::mem::replace(&mut self.published, published);
+            let published =
+                publication.files.iter().map(|file| (file.entry.path.clone(), file.id, file.entry.job.style));
+            let before = std::mem::replace(&mut self.published, published.collect());
+            drop(publication);
             remove_departed(&before, &self.published);
         }
         Ok(staged)
     }
 }
 
-fn record(publication: &Publication<'_>) -> (u64, Vec<(PathBuf, FileId, Style)>) {
-    let mut digest = DefaultHasher::new();
-    let mut published = Vec::with_capacity(publication.files.len());
-    for file in &publication.files {
-        digest.write(bytes::of_path(&file.entry.path));
-        digest.write(&file.summary.digest.as_ref().map_or(0, Hasher::finish).to_ne_bytes());
-        published.push((file.entry.path.clone(), file.id, file.entry.job.style));
-    }
-    (digest.finish(), published)
-}
-
 /// Removes the copies of keys that left the source, unless something else has taken their place.
-fn remove_departed(before: &[(PathBuf, FileId, Style)], now: &[(PathBuf, FileId, Style)]) {
-    fn order(path: &std::path::Path) -> (Option<&[u8]>, &[u8]) {
-        bytes::cut_last(bytes::of_path(path), b'/')
-    }
+fn remove_departed(before: &[Published], now: &[Published]) {
     for (path, id, style) in before {
-        if now.binary_search_by(|(other, ..)| order(other).cmp(&order(path))).is_ok() {
+        if now.binary_search_by(|(other, ..)| key_of_file(other).cmp(&key_of_file(path))).is_ok() {
             continue;
         }
         let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
-        let Ok(directory) = walk::open(parent, *style, style.dir_mode) else { continue };
+        // `open` would bring back a directory that the app has removed.
+        let exists = walk::locate(parent, *style).is_ok_and(|located| located.is_directory);
+        let Some(Ok(directory)) = exists.then(|| walk::open(parent, *style, style.dir_mode)) else { continue };
         let _loan = Loan::take(&directory, *style);
         if directory.child(name).is_ok_and(|file| file_id(&file.stat) == *id)
             && unlinkat(&directory, name, UnlinkatFlags::NoRemoveDir).is_ok()

@@ -2,8 +2,9 @@
 
 use super::compare::{self, State, Summary};
 use super::create::is_as_asked;
+use super::entry::{Entry, by_directory};
 use super::loan::Loan;
-use super::scan::{Entry, by_directory, scan};
+use super::scan::scan;
 use super::source::Sources;
 use super::stage::with_retries;
 use super::{Style, Work, failure, walk};

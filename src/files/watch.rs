@@ -1,10 +1,8 @@
 //! Knowing when the sources have changed, and when they are fit to be read.
 
-use super::failure::{self, as_mounted};
+use super::failure;
 use super::source::{GENERATION_LINK, Sources};
-use crate::plan::{Files, Origin};
-use crate::report::{self, Result, problem, reason, show};
-use crate::{access, bytes};
+use crate::report::{self, Result, problem, reason};
 use nix::errno::Errno;
 use nix::sys::inotify::{AddWatchFlags as Mask, InitFlags, Inotify, InotifyEvent, WatchDescriptor};
 use nix::sys::stat::lstat;
@@ -174,35 +172,4 @@ impl Watcher {
             None => (now, now + QUIET),
         });
     }
-}
-
-/// Warns of sources that a watch will never see change.
-pub fn warn_if_never_changing(files: &Files) -> Result<()> {
-    for export in &files.exports {
-        report::warn(problem!(NeverChanges, "--watch cannot renew --export {}", report::Shown(&export.name);
-            "a variable is fixed when CMD starts"; "stage the file with --copy, and have the program read it again"))?;
-    }
-    let mounts = access::read_up_to(Path::new("/proc/self/mountinfo"), 4 << 20).unwrap_or_default();
-    for rule in &files.rules {
-        let sources = match &rule.origin {
-            Origin::Copy(path) | Origin::Template(path) => std::slice::from_ref(path),
-            Origin::Concat(paths) => paths,
-        };
-        for found in sources.iter().filter_map(|path| Sources::default().resolve(path).ok()) {
-            let is_file = super::FileType::of(&found.stat) == super::FileType::Regular;
-            if bytes::split(&mounts, b'\n').any(|line| is_sub_path_mount(line, &found.path, is_file)) {
-                report::warn(problem!(NeverChanges, "--watch will not see {} change", show(&as_mounted(&found.path));
-                    "it is a subPath mount, which the kubelet never updates"; "mount the whole volume, and name the key in SRC"))?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Whether a line of `mountinfo` mounts this very file, or part of a generation at or above this path.
-fn is_sub_path_mount(line: &[u8], path: &Path, is_file: bool) -> bool {
-    let mut fields = bytes::split(line, b' ').skip(3);
-    let Some((root, mount_point)) = fields.next().zip(fields.next()) else { return false };
-    let mount_point = bytes::as_path(mount_point);
-    is_file && path == mount_point || path.starts_with(mount_point) && bytes::contains(root, b"/..2")
 }

@@ -1,7 +1,6 @@
 //! A `tracing` subscriber that writes text or JSON to stderr, one write for each event.
 
 use crate::plan::{Format, Verbosity};
-use nix::errno::Errno;
 use std::fmt::Debug;
 use std::os::fd::{AsFd, BorrowedFd};
 use tracing::field::{Field, Visit};
@@ -59,7 +58,7 @@ impl Subscriber for Log {
                 json_object(&pairs) + "\n"
             }
         };
-        write_all(std::io::stderr().as_fd(), line.as_bytes());
+        emit(std::io::stderr().as_fd(), &line);
     }
 
     // podprep opens no spans.
@@ -96,12 +95,6 @@ pub fn json_object(pairs: &[(&str, &str)]) -> String {
 }
 
 /// A closed or full stream loses the text and nothing else.
-pub fn write_all(stream: BorrowedFd<'_>, mut bytes: &[u8]) {
-    while !bytes.is_empty() {
-        match nix::unistd::write(stream, bytes) {
-            Ok(written @ 1..) => bytes = bytes.get(written..).unwrap_or_default(),
-            Err(Errno::EINTR) => {}
-            _ => return,
-        }
-    }
+pub fn emit(stream: BorrowedFd<'_>, text: &str) {
+    let _ = crate::bytes::write_all(stream, text.as_bytes());
 }

@@ -78,11 +78,11 @@ pub fn fail(problem: &Problem) -> u8 {
         // Each part is cut on its own, so that a long path cannot push the cure out.
         let [message, cause, fix] = [&problem.message, &problem.cause, &problem.fix]
             .map(|part| part.get(..part.floor_char_boundary(TERMINATION_MESSAGE_BYTES / 3 - 32)).unwrap_or_default());
-        log::write_all(file.as_fd(), log::text("error", [name, message, cause, fix]).as_bytes());
+        log::emit(file.as_fd(), &log::text("error", [name, message, cause, fix]));
     }
     problem.exit_code
 }
 
 pub fn print(text: &str) {
-    log::write_all(std::io::stdout().as_fd(), text.as_bytes());
+    log::emit(std::io::stdout().as_fd(), text);
 }

@@ -46,8 +46,15 @@ fn a_fifo_a_socket_or_a_device_is_refused_and_never_blocks() {
 #[test]
 fn a_destination_inside_its_source() {
     let sandbox = with_earlier_output();
-    sandbox.link("alias", "in");
-    for options in ["--copy @/in:@/in/sub", "--copy @/in:@/alias", "--copy @/in/a:@/in/b", "--copy @/out/a:@/out/"] {
+    sandbox.link("alias", "in").write("nest/in/in/deep/key", "k");
+    for options in [
+        "--copy @/in:@/in/sub",
+        "--copy @/in:@/alias",
+        "--copy @/in/a:@/in/b",
+        "--copy @/out/a:@/out/",
+        "--copy @/in/a:@/in/",
+        "--copy @/nest/in:@/nest",
+    ] {
         refused(&sandbox, options, 2, "destination-in-source");
     }
     assert_eq!(sandbox.tree("in"), ["a", "z"]);

@@ -106,3 +106,29 @@ fn an_unknown_owner_is_refused_before_anything_is_made() {
         .fails(77, "user-unknown");
     assert!(!sandbox.exists("made"));
 }
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn a_volume_whose_fs_group_is_the_mark_of_a_taken_directory_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("key", "k").mkdir("creds", 0o777).chown("creds", 0, 65535).chmod("creds", 0o3777);
+    let run = sandbox.podprep("prepare --owner 1000 --copy @/key:@/creds/app/");
+    run.reachable_by_all().under("setpriv --groups=65535 --inh-caps=-all --bounding-set=-all,+chown").succeeds();
+    assert_eq!([sandbox.attributes("creds"), sandbox.attributes("creds/app")], ["3777 0:65535", "2700 1000:65535"]);
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn two_owners_can_share_a_directory() {
+    let sandbox = Sandbox::new();
+    for capabilities in ["chown", "chown", "chown,setuid"] {
+        let run = sandbox.write("key", capabilities).podprep("prepare --mkdir @/out:owner=2000:0,mode=0755");
+        let run = run.words("--copy @/key:@/out/a:owner=1000:0 --copy @/key:@/out/b:owner=2000:0");
+        run.with_capabilities(capabilities).succeeds();
+    }
+    assert_eq!(
+        ["out", "out/a", "out/b"].map(|name| sandbox.attributes(name)),
+        ["755 2000:0", "400 1000:0", "400 2000:0"]
+    );
+    assert_eq!(sandbox.read("out/a"), "chown,setuid");
+}

@@ -100,7 +100,7 @@ impl<'a> Run<'a> {
     }
 
     /// The checkout may be closed to other uids.
-    fn reachable_by_all(mut self) -> Self {
+    pub fn reachable_by_all(mut self) -> Self {
         if let Some(podprep) = &mut self.podprep {
             if !self.sandbox.exists("%/podprep") {
                 self.sandbox.install(podprep, "%/podprep");
