@@ -176,7 +176,8 @@ fn misuse(error: &clap::Error) -> Problem {
     } else if after_space.is_some() {
         problem!(Usage, "{flag} and its value are one argument, with a space in it"; "write --{name}=VALUE")
     } else if flag.0.strip_prefix(b"--") == Some(name.as_bytes()) {
-        problem!(Usage, "this command has no --{name}"; "it is an option of: podprep {}", super::help::names(spec.commands))
+        problem!(Usage, "this command has no --{name}";
+            "it is an option of: podprep {}", super::help::names(spec.commands))
     } else {
         problem!(Usage, "unknown option {flag}"; "did you mean --{name}? See --help; CMD's own options go after CMD")
     }

@@ -57,7 +57,8 @@ pub static COMMANDS: [CommandHelp; 5] = [
         command: INSTALL,
         operands: " DEST",
         about: "copy this binary into a shared volume",
-        examples: "  # In an init container; the app's command: then begins with /tools/podprep\n  podprep install /tools/\n",
+        examples: "  # In an init container; the app's command: then begins with /tools/podprep\n  \
+                   podprep install /tools/\n",
     },
 ];
 
@@ -100,7 +101,8 @@ Commands:
     }
     let examples = COMMANDS[0].examples;
     format!(
-        "{text}\nExamples:\n{examples}\npodprep COMMAND --help lists the options; podprep --version prints the version.\n"
+        "{text}\nExamples:\n{examples}\n\
+         podprep COMMAND --help lists the options; podprep --version prints the version.\n"
     )
 }
 

@@ -46,7 +46,8 @@ impl<'a> Context<'a> {
             Some(home) if destination.path.as_os_str().is_empty() => Ok(home),
             Some(home) => Ok(home.join(&destination.path)),
             None => Err(problem!(HomeUnusable, "~/ stands for the home, and uid {} has none", self.user.uid;
-                "HOME is not an absolute path, and /etc/passwd gives none"; "add --home /run/creds/home, in an emptyDir")),
+                "HOME is not an absolute path, and /etc/passwd gives none";
+                "add --home /run/creds/home, in an emptyDir")),
         }
     }
 

@@ -68,7 +68,8 @@ fn examine_home(user: &User, environment: &Environment, in_passwd: Option<&Path>
         table.warn(
             "home",
             problem!(HomeDisagrees, "HOME is {}, but /etc/passwd says {}", show(home), show(in_passwd);
-            "ssh looks for ~/.ssh where /etc/passwd says"; "add --passwd DIR, which writes the home that --home chose"),
+                "ssh looks for ~/.ssh where /etc/passwd says";
+                "add --passwd DIR, which writes the home that --home chose"),
         );
     }
     Ok(())
@@ -88,8 +89,8 @@ fn examine_passwd_file(user: &User, table: &mut Table) {
         match is_writable {
             false => Ok("no user but root can write it".to_owned()),
             true => Err(problem!(PasswdWritable, "/etc/passwd can be written without being root";
-            "it is {}, so a process here can add an account with uid 0 (CVE-2019-19350)", attributes(&stat);
-            "leave it root's at 0644; give a random uid its entry with --passwd, mounted readOnly")),
+                "it is {}, so a process here can add an account with uid 0 (CVE-2019-19350)", attributes(&stat);
+                "leave it root's at 0644; give a random uid its entry with --passwd, mounted readOnly")),
         },
     );
 }

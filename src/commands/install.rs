@@ -8,13 +8,14 @@ use crate::report::{self, Result, errno_of, problem, reason, show};
 
 pub fn install(plan: &Plan, environment: &Environment, destination: &Destination) -> Result<u8> {
     let own_path = std::env::current_exe().map_err(|error| {
-        problem!(SourceMissing, "podprep cannot find its own binary"; "/proc/self/exe: {}", reason(errno_of(error)); "mount /proc")
+        problem!(SourceMissing, "podprep cannot find its own binary";
+            "/proc/self/exe: {}", reason(errno_of(error));
+            "mount /proc")
     })?;
     if !exec::is_static(&own_path) {
-        report::warn(
-            problem!(NotStatic, "this build of podprep is not static"; "it runs only in images that have its C library";
-            "install from podprep's image, or build it with images/build-binary"),
-        )?;
+        report::warn(problem!(NotStatic, "this build of podprep is not static";
+            "it runs only in images that have its C library";
+            "install from podprep's image, or build it with images/build-binary"))?;
     }
     let context = Context::new(plan, environment, false)?;
     let path = context.path_of(destination)?;

@@ -81,7 +81,9 @@ fn set_variables(prepared: &Prepared<'_>, environment: &mut Environment) -> Resu
             match show_passwd(directory, context.plan, environment) {
                 Err(cause) if !passwd.is_in_effect => {
                     report::warn(problem!(PasswdNotVisible, "CMD will not see {}/passwd", show(directory);
-                    "{cause}"; "write it in an init container and mount it at /etc/passwd by subPath, or add nss_wrapper to a glibc image"))
+                        "{cause}";
+                        "write it in an init container and mount it at /etc/passwd by subPath, \
+                         or add nss_wrapper to a glibc image"))
                 }
                 _ => Ok(()),
             }
@@ -114,8 +116,8 @@ fn warn_of_bypass(user: &User, sidecars: &[Sidecar]) -> Result<()> {
     for sidecar in sidecars.iter().filter(|sidecar| sidecar.mesh.is_bypassed_by(user.uid, user.gid)) {
         report::warn(
             problem!(MeshBypassed, "CMD's traffic will bypass {}, unencrypted and unchecked", sidecar.mesh.name;
-            "it runs as {}:{}, and the mesh takes that for its own proxy", user.uid, user.gid;
-            "choose another runAsUser and runAsGroup, or another --user"),
+                "it runs as {}:{}, and the mesh takes that for its own proxy", user.uid, user.gid;
+                "choose another runAsUser and runAsGroup, or another --user"),
         )?;
     }
     Ok(())

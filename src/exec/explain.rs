@@ -35,7 +35,8 @@ pub fn fault(path: &Path, environment: &Environment, depth: usize) -> Option<Pro
         Header::Script { interpreter, argument } => script_fault(path, &interpreter, &argument, environment, depth),
         Header::Elf { machine, loader } => elf_fault(path, machine, loader.as_deref()),
         Header::ScriptAfterByteOrderMark => Some(problem!(ExecFailed, "cannot run {}", show(path);
-            "a byte order mark hides its #! line: 'exec format error'"; "save it as UTF-8 without a BOM")),
+            "a byte order mark hides its #! line: 'exec format error'";
+            "save it as UTF-8 without a BOM")),
         Header::Unknown => Some(no_interpreter_named(path)),
     })
 }
@@ -46,30 +47,31 @@ fn file_fault(path: &Path) -> Option<Problem> {
         Ok(stat) => stat,
         Err(Errno::EACCES) => {
             let refusal = Refusal::find(path, Errno::EACCES);
-            return Some(problem!(CommandUnreachable, "{} cannot reach {shown}", access::who(); "{}", refusal.cause();
-                "move the program to a directory that all can enter, such as /usr/local/bin, or {}", refusal.cure_in_image()));
+            return Some(problem!(CommandUnreachable, "{} cannot reach {shown}", access::who();
+                "{}", refusal.cause();
+                "move the program to a directory that all can enter, such as /usr/local/bin, or {}",
+                refusal.cure_in_image()));
         }
         Err(errno) => {
             let cause = match std::fs::read_link(path) {
                 Ok(target) => format!("it is a link to {}, which leads nowhere", show(&target)),
                 Err(_) => Refusal::find(path, errno).cause(),
             };
-            return Some(problem!(CommandNotFound, "{shown} is not found"; "{cause}";
+            return Some(problem!(CommandNotFound, "{shown} is not found";
+                "{cause}";
                 "correct the path, and check that no volume is mounted over it"));
         }
     };
     if stat.st_mode & S_IFMT == S_IFDIR {
-        Some(
-            problem!(CommandIsDirectory, "{shown} is a directory"; "name the program inside it; check the Dockerfile's COPY"),
-        )
+        Some(problem!(CommandIsDirectory, "{shown} is a directory";
+            "name the program inside it; check the Dockerfile's COPY"))
     } else if statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC)) {
         Some(problem!(NoexecMount, "{shown} is on a noexec mount";
             "put it on another volume (with Docker, --tmpfs DIR:exec), or run a script through its interpreter"))
     } else if stat.st_mode & S_IFMT != S_IFREG || access::check(path, ENTER).is_err() {
-        Some(
-            problem!(CommandNotExecutable, "{} may not execute {shown}", access::who(); "{shown} is {}", attributes(&stat);
-            "in the image: chmod a+rx {shown}; from a ConfigMap: defaultMode: 0555"),
-        )
+        Some(problem!(CommandNotExecutable, "{} may not execute {shown}", access::who();
+            "{shown} is {}", attributes(&stat);
+            "in the image: chmod a+rx {shown}; from a ConfigMap: defaultMode: 0555"))
     } else {
         None
     }
@@ -91,7 +93,8 @@ fn script_fault(
     }
     let missing = |name: &[u8]| {
         problem!(InterpreterMissing, "{} exists, but its interpreter {} does not", show(path), Shown(name);
-            "add the interpreter to the image, or change the #! line; Alpine has /bin/sh but no bash, and distroless has neither")
+            "add the interpreter to the image, or change the #! line; Alpine has /bin/sh but no bash, \
+             and distroless has neither")
     };
     let names_program = is_env(interpreter) && !argument.is_empty() && !argument.starts_with(b"-");
     match fault(bytes::as_path(interpreter), environment, depth + 1) {
@@ -107,7 +110,8 @@ pub fn carriage_return(path: &Path, interpreter: &[u8], argument: &[u8]) -> Opti
     let breaks_argument = interpreter.ends_with(b"sh") || is_env(interpreter) && !argument.starts_with(b"-");
     (interpreter.ends_with(b"\r") || breaks_argument && argument.ends_with(b"\r")).then(|| {
         let (shown, last_word) = (show(path), Shown(if argument.is_empty() { interpreter } else { argument }));
-        problem!(CrlfShebang, "{shown} has Windows (CRLF) line ends"; "its #! line ends in '{last_word}', and the CR counts as part of that";
+        problem!(CrlfShebang, "{shown} has Windows (CRLF) line ends";
+            "its #! line ends in '{last_word}', and the CR counts as part of that";
             "run dos2unix {shown}, and put '*.sh text eol=lf' in .gitattributes")
     })
 }
@@ -117,17 +121,17 @@ fn is_env(interpreter: &[u8]) -> bool {
 }
 
 fn no_interpreter_named(path: &Path) -> Problem {
-    problem!(ExecFailed, "cannot run {}", show(path); "it is no Linux program, and no #! line names an interpreter: 'exec format error'";
+    problem!(ExecFailed, "cannot run {}", show(path);
+        "it is no Linux program, and no #! line names an interpreter: 'exec format error'";
         "begin a script with #!/bin/sh; build a program for Linux")
 }
 
 fn elf_fault(path: &Path, machine: u16, loader: Option<&[u8]>) -> Option<Problem> {
     const I386_ON_AMD64: (u16, u16) = (3, 62);
     if let Some(own) = own_machine().filter(|own| *own != machine && (machine, *own) != I386_ON_AMD64) {
-        return Some(
-            problem!(WrongArchitecture, "{} is built for {}, and this machine is {}", show(path), machine_name(machine), machine_name(own);
-            "build the image for this node (docker build --platform), or choose nodes by kubernetes.io/arch"),
-        );
+        return Some(problem!(WrongArchitecture,
+            "{} is built for {}, and this machine is {}", show(path), machine_name(machine), machine_name(own);
+            "build the image for this node (docker build --platform), or choose nodes by kubernetes.io/arch"));
     }
     let loader = loader?;
     let problem = file_fault(bytes::as_path(loader))?;
@@ -136,5 +140,6 @@ fn elf_fault(path: &Path, machine: u16, loader: Option<&[u8]>) -> Option<Problem
     }
     let library = if bytes::contains(loader, b"musl") { "musl" } else { "glibc" };
     Some(problem!(LoaderMissing, "{} exists, but its ELF loader {} does not", show(path), Shown(loader);
-        "it is linked against {library}, which this image lacks"; "link it statically (Go: CGO_ENABLED=0), or use a base image with {library}"))
+        "it is linked against {library}, which this image lacks";
+        "link it statically (Go: CGO_ENABLED=0), or use a base image with {library}"))
 }

@@ -69,6 +69,7 @@ fn not_on_path(name: &[u8], search_path: &[u8], closed: &[PathBuf]) -> Problem {
 /// Only the first word is shown: the rest may hold a password.
 fn not_split(line: &[u8]) -> Problem {
     let word = Shown(bytes::cut(line.trim_ascii(), b' ').0);
-    problem!(CommandNotSplit, "there is no program called '{word} ...'"; "a whole command line was given as one argument, and no shell splits it";
+    problem!(CommandNotSplit, "there is no program called '{word} ...'";
+        "a whole command line was given as one argument, and no shell splits it";
         "make each word an item of the list, as in [\"{word}\", \"ARG\"], or put sh -c before it")
 }

@@ -74,8 +74,9 @@ pub fn make_directory(path: &Path, mode: u32, style: Style) -> Result<()> {
         let refused = |errno: Errno| match errno {
             Errno::EPERM => {
                 problem!(OwnerRefused, "{} cannot change the owner and mode of {}", access::who(), show(path);
-                "it is {}", attributes(&stat);
-                "name a new subdirectory, as a volume's own root is root's; or run as root with capabilities.add: [CHOWN]")
+                    "it is {}", attributes(&stat);
+                    "name a new subdirectory, as a volume's own root is root's; \
+                     or run as root with capabilities.add: [CHOWN]")
             }
             _ => failure::owner_refused(path, errno, style),
         };

@@ -11,7 +11,8 @@ const LONGEST_VARIABLE: u64 = 131_072;
 pub fn read_export(export: &Export, sources: &mut Sources) -> Result<Vec<u8>> {
     let file = template::trimmed_file(&export.file, sources)?;
     let refused = |cause: &str| {
-        problem!(ExportInvalid, "{} cannot be the variable {}", show(&export.file), Shown(&export.name); "{cause}";
+        problem!(ExportInvalid, "{} cannot be the variable {}", show(&export.file), Shown(&export.name);
+            "{cause}";
             "stage it with --copy, and give the program its path")
     };
     if file.length + export.name.len() as u64 + 2 > LONGEST_VARIABLE {

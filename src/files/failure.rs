@@ -10,13 +10,18 @@ pub fn unreadable(path: &Path, errno: Errno) -> Problem {
     let path = as_mounted(path);
     let cause = Refusal::find(&path, errno).cause();
     match errno {
-        Errno::ENOENT | Errno::ENOTDIR => problem!(SourceMissing, "the source {} is missing", show(&path); "{cause}";
+        Errno::ENOENT | Errno::ENOTDIR => problem!(SourceMissing, "the source {} is missing", show(&path);
+            "{cause}";
             "check this container's volumeMounts and the Secret's keys; if it may be absent, add the option optional"),
-        Errno::EACCES => problem!(SourceUnreadable, "{} cannot read {}", access::who(), show(&path); "{cause}";
-            "set the pod's securityContext.fsGroup (the volume's defaultMode may then be 0440), or set defaultMode: 0444"),
+        Errno::EACCES => problem!(SourceUnreadable, "{} cannot read {}", access::who(), show(&path);
+            "{cause}";
+            "set the pod's securityContext.fsGroup (the volume's defaultMode may then be 0440), \
+             or set defaultMode: 0444"),
         Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM => Problem::system("open a source", errno),
         _ => {
-            problem!(SourceUnreadable, "cannot read {}", show(&path); "{}", reason(errno); "check the volume, and the links in it")
+            problem!(SourceUnreadable, "cannot read {}", show(&path);
+                "{}", reason(errno);
+                "check the volume, and the links in it")
         }
     }
 }
@@ -32,29 +37,42 @@ pub fn unwritable(path: &Path, errno: Errno, style: Style) -> Problem {
     let use_memory = "mount an emptyDir with medium: Memory there, and stage into it";
     match errno {
         Errno::EACCES if style.only_looks => {
-            problem!(NotStaged, "{shown} is unverifiable"; "{}", Refusal::find(path, errno).cause();
+            problem!(NotStaged, "{shown} is unverifiable";
+                "{}", Refusal::find(path, errno).cause();
                 "run check as the files' owner, or as root with DAC_OVERRIDE")
         }
         _ if style.only_looks => not_staged(path, reason(errno)),
         Errno::EROFS => {
             let existing = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(path);
-            problem!(DestinationReadOnly, "cannot write {shown}"; "{} is on a read-only mount", show(existing); "{use_memory}")
+            problem!(DestinationReadOnly, "cannot write {shown}";
+                "{} is on a read-only mount", show(existing);
+                "{use_memory}")
         }
-        Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG => problem!(DestinationFull, "there is no room for {shown}"; "{}", reason(errno);
-            "raise the emptyDir's sizeLimit and the container's memory limit: old and new copies exist side by side for a moment"),
+        Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG => problem!(DestinationFull, "there is no room for {shown}";
+            "{}", reason(errno);
+            "raise the emptyDir's sizeLimit and the container's memory limit: \
+             old and new copies exist side by side for a moment"),
         Errno::EACCES => {
             let mut refusal = Refusal::find(path, errno);
             if let (None, Some(parent)) = (&refusal.attributes, path.parent()) {
                 refusal = Refusal::find(parent, errno);
             }
-            let as_root = if style.caller == 0 { "; root needs CHOWN, or DAC_OVERRIDE, to enter another's directory" } else { "" };
-            problem!(DestinationUnwritable, "{} cannot write {shown}", access::who(); "{}", refusal.cause(); "{use_memory}{as_root}")
-                .transient(style.may_need_loan())
+            let as_root = if style.caller == 0 {
+                "; root needs CHOWN, or DAC_OVERRIDE, to enter another's directory"
+            } else {
+                ""
+            };
+            problem!(DestinationUnwritable, "{} cannot write {shown}", access::who();
+                "{}", refusal.cause();
+                "{use_memory}{as_root}")
+            .transient(style.may_need_loan())
         }
         Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM => Problem::system("open a destination", errno),
-        _ => problem!(DestinationUnwritable, "cannot write {shown}"; "{}", reason(errno); "check the path and its volume")
-            // Another podprep may have cleared a directory in the moment before it was locked.
-            .transient(errno == Errno::ENOENT),
+        _ => problem!(DestinationUnwritable, "cannot write {shown}";
+            "{}", reason(errno);
+            "check the path and its volume")
+        // Another podprep may have cleared a directory in the moment before it was locked.
+        .transient(errno == Errno::ENOENT),
     }
 }
 
@@ -69,12 +87,15 @@ pub fn owner_refused(path: &Path, errno: Errno, style: Style) -> Problem {
 }
 
 pub fn not_staged(path: &Path, cause: &str) -> Problem {
-    problem!(NotStaged, "{} is not as prepare would leave it", show(path); "{cause}";
+    problem!(NotStaged, "{} is not as prepare would leave it", show(path);
+        "{cause}";
         "run podprep prepare with these options; to follow a changing Secret, with --watch")
 }
 
 pub fn in_the_way(path: &Path, cause: &str) -> Problem {
-    problem!(DestinationUnwritable, "cannot write {}", show(path); "{cause}"; "stage to another name, or into a new subdirectory")
+    problem!(DestinationUnwritable, "cannot write {}", show(path);
+        "{cause}";
+        "stage to another name, or into a new subdirectory")
 }
 
 pub fn limit(what: &str, path: &Path) -> Problem {

@@ -167,7 +167,8 @@ impl<'a> Scan<'a, '_> {
             _ if !is_included => Ok(None),
             Ok(found) => Err(
                 problem!(SourceEscapes, "{} is a link that leaves {}", show(&failure::as_mounted(&path)), show(root);
-                "it leads to {}", show(&found.path); "add the option follow if that is meant, or leave it out with exclude="),
+                    "it leads to {}", show(&found.path);
+                    "add the option follow if that is meant, or leave it out with exclude="),
             ),
             Err(errno) => Err(failure::unreadable(&path, errno)),
         }
@@ -196,6 +197,8 @@ impl<'a> Scan<'a, '_> {
 }
 
 fn empty(path: &Path, cause: &str) -> Problem {
-    problem!(SourceEmpty, "the source {} is empty", show(&failure::as_mounted(path)); "{cause}";
-        "check the Secret's keys and the mount; for a file that comes late, add --wait file://PATH; if it may be empty, the option optional")
+    problem!(SourceEmpty, "the source {} is empty", show(&failure::as_mounted(path));
+        "{cause}";
+        "check the Secret's keys and the mount; for a file that comes late, add --wait file://PATH; \
+         if it may be empty, the option optional")
 }

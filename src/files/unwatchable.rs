@@ -11,7 +11,8 @@ use std::path::Path;
 pub fn warn_if_never_changing(files: &Files) -> Result<()> {
     for export in &files.exports {
         report::warn(problem!(NeverChanges, "--watch cannot renew --export {}", Shown(&export.name);
-            "a variable is fixed when CMD starts"; "stage the file with --copy, and have the program read it again"))?;
+            "a variable is fixed when CMD starts";
+            "stage the file with --copy, and have the program read it again"))?;
     }
     let mounts = access::read_up_to(Path::new("/proc/self/mountinfo"), 4 << 20).unwrap_or_default();
     for rule in &files.rules {
@@ -23,7 +24,8 @@ pub fn warn_if_never_changing(files: &Files) -> Result<()> {
             let is_file = FileType::of(&found.stat) == FileType::Regular;
             if bytes::split(&mounts, b'\n').any(|line| is_sub_path_mount(line, &found.path, is_file)) {
                 report::warn(problem!(NeverChanges, "--watch will not see {} change", show(&as_mounted(&found.path));
-                    "it is a subPath mount, which the kubelet never updates"; "mount the whole volume, and name the key in SRC"))?;
+                    "it is a subPath mount, which the kubelet never updates";
+                    "mount the whole volume, and name the key in SRC"))?;
             }
         }
     }

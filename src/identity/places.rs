@@ -36,7 +36,8 @@ pub fn choose_home<'a>(
             }
         }
     }
-    Err(problem!(HomeUnusable, "{} cannot enter and write {}", user.describe(), list(candidates); "{causes}";
+    Err(problem!(HomeUnusable, "{} cannot enter and write {}", user.describe(), list(candidates);
+        "{causes}";
         "add a fallback in an emptyDir (--home /run/creds/home){cure}"))
 }
 
@@ -69,7 +70,8 @@ pub fn inherited_workdir(user: &User) -> Result<Option<Problem>> {
 pub fn inherited_home(home: &Path, user: &User) -> Result<Option<Problem>> {
     user.act(|| {
         Ok(access::check_directory(home, ENTER).err().map(|refusal| {
-            problem!(HomeUnusable, "{} cannot enter its home, {}", user.describe(), show(home); "{}", refusal.cause();
+            problem!(HomeUnusable, "{} cannot enter its home, {}", user.describe(), show(home);
+                "{}", refusal.cause();
                 "give it one in an emptyDir (--home /run/creds/home), or {}", refusal.cure_in_image())
         }))
     })
@@ -78,7 +80,8 @@ pub fn inherited_home(home: &Path, user: &User) -> Result<Option<Problem>> {
 fn workdir_unusable(candidates: &[PathBuf], refusals: &[Refusal], user: &User) -> Problem {
     let mut causes = String::new();
     refusals.iter().for_each(|refusal| append(&mut causes, "; ", &refusal.cause()));
-    problem!(WorkdirUnusable, "{} cannot enter {}", user.describe(), list(candidates); "{causes}";
+    problem!(WorkdirUnusable, "{} cannot enter {}", user.describe(), list(candidates);
+        "{causes}";
         "add a fallback (--workdir /), or {}", refusals.first().map(Refusal::cure_in_image).unwrap_or_default())
 }
 

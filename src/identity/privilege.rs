@@ -107,7 +107,8 @@ impl User {
         let fix = match errno {
             Errno::EINVAL => "choose ids that this container's user namespace maps, usually those below 65536",
             _ => {
-                "add SETUID and SETGID to securityContext.capabilities.add, or set runAsUser so that there is nothing to drop"
+                "add SETUID and SETGID to securityContext.capabilities.add, \
+                 or set runAsUser so that there is nothing to drop"
             }
         };
         problem!(PrivilegeDropFailed, "root cannot become {}", self.describe(); "{call}: {}", reason(errno); "{fix}")
@@ -116,8 +117,9 @@ impl User {
 
 pub(super) fn check_keepable(kept: &[Capability]) -> Result<()> {
     if let Some(missing) = kept.iter().find(|capability| !is_permitted(**capability)) {
-        return Err(problem!(PrivilegeDropFailed, "cannot keep {missing}"; "podprep was not given it";
-                "add it to securityContext.capabilities.add, or take it out of --keep-caps"));
+        return Err(problem!(PrivilegeDropFailed, "cannot keep {missing}";
+            "podprep was not given it";
+            "add it to securityContext.capabilities.add, or take it out of --keep-caps"));
     }
     Ok(())
 }
@@ -139,6 +141,7 @@ fn set_capabilities(set: CapSet, capabilities: &[Capability]) -> Result<()> {
 }
 
 fn capabilities_refused(error: &caps::errors::CapsError) -> Problem {
-    problem!(PrivilegeDropFailed, "cannot set the capabilities"; "{error}";
+    problem!(PrivilegeDropFailed, "cannot set the capabilities";
+        "{error}";
         "add those of --keep-caps to securityContext.capabilities.add, and let the seccomp profile allow capset")
 }

@@ -8,10 +8,11 @@ use std::os::unix::ffi::OsStrExt;
 
 pub const COMMAND_LINE: Property = Property {
     check,
-    words: b"\0|--\0|app\0|app\0|-|--|=|;|\n| |:|/a|1|-q\0|-v\0|-qv\0|-h\0|--help\0|--copy=/a:/b\0|--copy\0/a:~/b:text\0|\
+    words: b"\0|--\0|app\0|app\0|-|--|=|;|\n| |:|/a|1|-q\0|-v\0|-qv\0|-h\0|--help\0|\
+             --copy=/a:/b\0|--copy\0/a:~/b:text\0|--watch\0|\
              --concat=|--template=|--mkdir=/d\0|--export=A=/a\0|--mode=*.pem=0440\0|--dir-mode=|--owner=|--user\0app\0|\
              --keep-caps=|--expect-uid=|--expect-gid=|--home=|--workdir=|--passwd=|--username=|--mesh=istio\0|--wait=|\
-             --pod-annotations=|--timeout=|--on-timeout=|--init\0|--init=|--shutdown=always\0|--shutdown-url=|--watch\0|\
+             --pod-annotations=|--timeout=|--on-timeout=|--init\0|--init=|--shutdown=always\0|--shutdown-url=|\
              --reload-signal=|--reload-pidfile=|--log-format=json\0|--format=|--strict\0|--allow=|--termination-log=|\
              --no-env\0|PODPREP_|PODPREP_COPY=/a:/b;/c:/d\0|PODPREP_INIT=yes\0|PODPREP_TIMEOUT=|PODPREP_NO_ENV=",
 };

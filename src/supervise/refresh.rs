@@ -88,10 +88,10 @@ impl<'a> Refresher<'a> {
         if (problem.kind != Kind::SourceUnstable || failing_for >= WRITER_GRACE)
             && self.logged.replace(problem.kind) != Some(problem.kind)
         {
-            let _ = report::warn(
-                problem!(RefreshFailed, "the last good files stay in place: {} [{}]", problem.message, problem.kind.name();
-                "{}", problem.cause; "{}", problem.fix),
-            );
+            let _ = report::warn(problem!(RefreshFailed,
+                "the last good files stay in place: {} [{}]", problem.message, problem.kind.name();
+                "{}", problem.cause;
+                "{}", problem.fix));
         }
     }
 
@@ -109,7 +109,8 @@ impl<'a> Refresher<'a> {
         match pid {
             Ok(pid) => signal(Pid::from_raw(pid), number),
             Err(cause) => {
-                let _ = report::warn(problem!(SignalRefused, "{} names no process to reload", show(file); "{cause}";
+                let _ = report::warn(problem!(SignalRefused, "{} names no process to reload", show(file);
+                    "{cause}";
                     "have the app write its pid there, on a volume that both containers mount"));
             }
         }

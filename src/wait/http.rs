@@ -13,7 +13,11 @@ pub enum Head {
 /// `headers` are whole lines. Envoy wants HTTP/1.1 and a Host.
 pub fn request(method: &str, authority: &str, path: &str, headers: &str) -> Vec<u8> {
     let length = if method == "POST" { "Content-Length: 0\r\n" } else { "" };
-    format!("{method} {path} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: podprep\r\nConnection: close\r\n{length}{headers}\r\n").into_bytes()
+    format!(
+        "{method} {path} HTTP/1.1\r\nHost: {authority}\r\n\
+         User-Agent: podprep\r\nConnection: close\r\n{length}{headers}\r\n"
+    )
+    .into_bytes()
 }
 
 pub fn parse_head(received: &[u8]) -> Head {

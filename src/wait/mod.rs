@@ -1,6 +1,7 @@
 //! Waiting for sidecars and other targets, side by side under one deadline.
 
 mod answer;
+mod contact;
 mod http;
 mod lookup;
 mod probe;
@@ -90,7 +91,8 @@ impl<'a> Waiter<'a> {
                 "read the proxy's log; if this pod may have no proxy, use --mesh auto; if it is slow, raise --timeout"
             }
             (true, false) => {
-                "check the target, or raise --timeout; an init container cannot wait for a container or proxy that starts after it"
+                "check the target, or raise --timeout; \
+                 an init container cannot wait for a container or proxy that starts after it"
             }
             (false, false) => "check the target, or raise --timeout; --on-timeout continue starts CMD all the same",
         };

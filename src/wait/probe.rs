@@ -1,20 +1,18 @@
 //! One target, asked without ever blocking.
 
 use super::answer::Answer;
+use super::contact::{connect, connect_unix, look_at_file, socket_for};
 use super::http::{self, Head};
 use super::lookup::Lookup;
 use crate::plan::{Address, Target};
 use crate::poll;
-use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
 use nix::poll::{PollFd, PollFlags};
-use nix::sys::socket::{self, AddressFamily, MsgFlags, SockFlag, SockType, SockaddrStorage, UnixAddr};
-use nix::sys::stat::{Mode, stat};
+use nix::sys::socket::{self, MsgFlags};
 use nix::unistd::read;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 /// A pod may have only one of the two.
@@ -140,11 +138,7 @@ impl Probe {
         (self.attempt_began, self.wake) = (now, now + self.patience);
         match &self.route {
             Route::File(path) => Some(look_at_file(path).unwrap_or_else(Answer::Failed)),
-            Route::Unix(path) => {
-                let connected = new_socket(AddressFamily::Unix)
-                    .and_then(|socket| socket::connect(socket.as_raw_fd(), &UnixAddr::new(path)?));
-                Some(connected.map_or_else(Answer::Failed, |()| Answer::Present))
-            }
+            Route::Unix(path) => Some(connect_unix(path).map_or_else(Answer::Failed, |()| Answer::Present)),
             Route::Named { host, looked_up, .. } if looked_up.is_none_or(|then| now >= then + LOOKUP_LIFETIME) => {
                 match Lookup::start(host) {
                     Ok(lookup) => self.stay(State::LookingUp(lookup)),
@@ -157,7 +151,7 @@ impl Probe {
 
     fn connect_from(&mut self, index: usize, failure: Option<Answer>, now: Instant) -> Option<Answer> {
         let Some(address) = self.addresses.get(index) else { return failure.or(Some(Answer::NoSuchHost)) };
-        match new_socket(if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 }) {
+        match socket_for(*address) {
             Ok(socket) => {
                 (self.state, self.wake) = (State::Connecting(socket, index, failure), now + self.patience);
                 self.advance(now)
@@ -257,33 +251,4 @@ fn on_ports(addresses: &[IpAddr], ports: &[u16]) -> Vec<SocketAddr> {
 /// A refusal says more than the failure of an address family that the pod lacks.
 fn more_telling(earlier: Option<Answer>, errno: Errno) -> Option<Answer> {
     earlier.filter(|_| errno != Errno::ECONNREFUSED).or(Some(Answer::Failed(errno)))
-}
-
-fn new_socket(family: AddressFamily) -> nix::Result<OwnedFd> {
-    socket::socket(family, SockType::Stream, SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC, None)
-}
-
-/// Starts a connection; called again, tells how it went.
-fn connect(socket: &OwnedFd, address: SocketAddr) -> nix::Result<()> {
-    match socket::connect(socket.as_raw_fd(), &SockaddrStorage::from(address)) {
-        Ok(()) | Err(Errno::EISCONN) => {}
-        Err(errno) => return Err(errno),
-    }
-    // A socket that is given the very port it asks for connects to itself.
-    let own: SockaddrStorage = socket::getsockname(socket.as_raw_fd())?;
-    let own_port = own.as_sockaddr_in().map(|own| own.port()).or(own.as_sockaddr_in6().map(|own| own.port()));
-    if address.ip().is_loopback() && own_port == Some(address.port()) { Err(Errno::ECONNREFUSED) } else { Ok(()) }
-}
-
-/// A directory is empty while it holds only the kubelet's own names.
-fn look_at_file(path: &Path) -> nix::Result<Answer> {
-    let has_content = match Dir::open(path, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty()) {
-        Ok(mut directory) => directory
-            .iter()
-            .map_while(Result::ok)
-            .any(|entry| !matches!(entry.file_name().to_bytes(), b"." | [b'.', b'.', ..])),
-        Err(Errno::ENOTDIR) => stat(path)?.st_size > 0,
-        Err(errno) => return Err(errno),
-    };
-    Ok(if has_content { Answer::Present } else { Answer::Empty })
 }

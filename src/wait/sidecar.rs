@@ -79,7 +79,8 @@ fn detect(annotations_file: &Path, sidecars: &mut Vec<Sidecar>) {
     };
     let annotations = access::read_up_to(annotations_file, LARGEST_FILE).unwrap_or_else(|errno| {
         report::step(format_args!(
-            "--mesh auto cannot see a proxy that has not started: {}: {}; mount metadata.annotations there by the downward API",
+            "--mesh auto cannot see a proxy that has not started: {}: {}; \
+             mount metadata.annotations there by the downward API",
             show(annotations_file),
             reason(errno)
         ));
@@ -118,8 +119,9 @@ fn detect(annotations_file: &Path, sidecars: &mut Vec<Sidecar>) {
 /// The downward API writes one `key="value"` a line, with line ends in values escaped.
 pub fn is_annotated(file: &[u8], key: &str) -> bool {
     bytes::split(file.strip_prefix(bytes::BYTE_ORDER_MARK).unwrap_or(file), b'\n').any(|line| {
-        matches!(bytes::cut(line, b'='), (name, Some(value))
-            if name.trim_ascii() == key.as_bytes() && !matches!(value.trim_ascii(), b"" | b"\"\"" | b"false" | b"\"false\""))
+        let (name, value) = bytes::cut(line, b'=');
+        let is_off = matches!(value.unwrap_or_default().trim_ascii(), b"" | b"\"\"" | b"false" | b"\"false\"");
+        name.trim_ascii() == key.as_bytes() && !is_off
     })
 }
 

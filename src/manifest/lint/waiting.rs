@@ -31,7 +31,8 @@ pub fn wait_never_ends(subject: &Subject) -> Vec<Fault> {
                 }
                 None if podprep.insists_on(mesh) && !may_have_native_proxy(subject, mesh, position) => {
                     let cause = format!(
-                        "it waits for {}, and no native proxy is ahead of it: unless a webhook adds one, the wait {outcome}",
+                        "it waits for {}, and no native proxy is ahead of it: \
+                         unless a webhook adds one, the wait {outcome}",
                         mesh.name
                     );
                     faults.push(Fault::error(init, cause, fix).error_only_if(pod.is_admitted && !goes_on));
