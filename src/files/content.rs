@@ -8,7 +8,8 @@ use nix::errno::Errno;
 use nix::sys::stat::{FileStat, fstat};
 use nix::sys::uio::pread;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::Path;
+use std::rc::Rc;
 
 const CHUNK_BYTES: u64 = 32 * 1024;
 
@@ -20,7 +21,7 @@ pub enum Part {
 }
 
 pub struct SourceFile {
-    pub path: PathBuf,
+    pub path: Rc<Path>,
     /// How much of the file is wanted.
     pub length: u64,
     pub is_text: bool,
@@ -62,12 +63,13 @@ impl SourceFile {
                     "only regular files are staged: leave it out with exclude="));
             }
         }
-        sources.note_file(&found);
+        let path = Rc::from(found.path);
+        sources.note_file(&path, &found.stat);
         Ok(SourceFile {
             length: found.stat.st_size.cast_unsigned(),
             is_text: false,
             stamp: Stamp::of(&found.stat),
-            path: found.path,
+            path,
         })
     }
 

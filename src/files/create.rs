@@ -68,6 +68,7 @@ pub fn make_directory(path: &Path, mode: u32, style: Style) -> Result<()> {
     with_retries(&mut || {
         let directory = walk::open(&walk::locate(path, style)?.path, style, mode)?;
         let stat = directory.stat;
+        loan::confirm_all_ended()?;
         if is_as_asked(&stat, mode, style) {
             return Ok(());
         }
@@ -98,7 +99,7 @@ pub fn make_home(path: &Path, style: Style) -> Result<u32> {
     let mut uid = 0;
     with_retries(&mut || {
         uid = walk::open(&walk::locate(path, style)?.path, style, style.dir_mode | 0o700)?.stat.st_uid;
-        Ok(())
+        loan::confirm_all_ended()
     })?;
     Ok(uid)
 }

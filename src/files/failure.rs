@@ -68,11 +68,12 @@ pub fn unwritable(path: &Path, errno: Errno, style: Style) -> Problem {
             .transient(style.may_need_loan())
         }
         Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM => Problem::system("open a destination", errno),
-        _ => problem!(DestinationUnwritable, "cannot write {shown}";
-            "{}", reason(errno);
-            "check the path and its volume")
-        // Another podprep may have cleared a directory in the moment before it was locked.
-        .transient(errno == Errno::ENOENT),
+        _ => {
+            // Another podprep may have cleared a directory in the moment before it was locked, or ended a loan.
+            let is_collision = errno == Errno::ENOENT || errno == Errno::EPERM && style.may_need_loan();
+            problem!(DestinationUnwritable, "cannot write {shown}"; "{}", reason(errno); "check the path and its volume")
+                .transient(is_collision)
+        }
     }
 }
 

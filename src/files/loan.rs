@@ -5,8 +5,9 @@
 //! carries its own mark, made in the same system call, so that the next run can undo what a kill left behind.
 
 use super::walk::{Handle, SETGID};
-use super::{FileType, Style};
+use super::{FileType, Style, failure};
 use crate::access::{self, ENTER, READ, WRITE};
+use crate::report::{Problem, Result};
 use nix::errno::Errno;
 use nix::fcntl::AtFlags;
 use nix::sys::prctl;
@@ -14,6 +15,7 @@ use nix::sys::stat::{FchmodatFlags, Mode, fchmodat, fstat};
 use nix::unistd::{Gid, Uid, fchownat, getegid, setfsuid};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// The mode of a directory that was made writable. Sticky means nothing on a private directory.
@@ -23,8 +25,12 @@ const NOBODY: u32 = u32::MAX;
 /// The uid that file operations are made as, while that is not podprep's own.
 static ACTING_AS: AtomicU32 = AtomicU32::new(NOBODY);
 
+/// Why a loan could not be ended, since `drop` cannot return that.
+static NOT_ENDED: Mutex<Option<Problem>> = Mutex::new(None);
+
 pub struct Loan<'a> {
     directory: &'a Handle,
+    style: Style,
     _acting: Option<Acting>,
     pub is_taken: bool,
     is_opened: bool,
@@ -33,7 +39,7 @@ pub struct Loan<'a> {
 impl Loan<'_> {
     /// Does what it can. What it cannot do shows as EACCES in the operation that needed it.
     pub fn take(directory: &Handle, style: Style) -> Loan<'_> {
-        let mut loan = Loan { directory, _acting: None, is_taken: false, is_opened: false };
+        let mut loan = Loan { directory, style, _acting: None, is_taken: false, is_opened: false };
         let (uid, mode) = (directory.stat.st_uid, directory.stat.st_mode);
         if uid != style.owner.uid
             || !style.may_need_loan()
@@ -52,19 +58,31 @@ impl Loan<'_> {
         }
         loan
     }
+
+    /// If either step fails, the mark stays.
+    fn end(&self) -> nix::Result<()> {
+        let stat = &self.directory.stat;
+        if self.is_opened {
+            chmod(self.directory, stat.st_mode & 0o7777)?;
+        }
+        if self.is_taken {
+            chown(self.directory, Some(stat.st_uid), Some(stat.st_gid))?;
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        let stat = &self.directory.stat;
-        // If either fails, the mark stays for the next run.
-        if self.is_opened && chmod(self.directory, stat.st_mode & 0o7777).is_err() {
-            return;
-        }
-        if self.is_taken {
-            let _ = chown(self.directory, Some(stat.st_uid), Some(stat.st_gid));
+        if let (Err(errno), Ok(mut not_ended)) = (self.end(), NOT_ENDED.lock()) {
+            *not_ended = Some(failure::unwritable(&self.directory.path, errno, self.style).transient(true));
         }
     }
+}
+
+/// Fails if a directory has stayed lent since the last call. The next attempt's walk settles it.
+pub fn confirm_all_ended() -> Result<()> {
+    NOT_ENDED.lock().ok().and_then(|mut not_ended| not_ended.take()).map_or(Ok(()), Err)
 }
 
 /// The group of a taken directory: -1 in 16 bits, which no system assigns. If the pod has it even so, as its fsGroup
@@ -77,7 +95,7 @@ fn taken_gid() -> u32 {
 /// Ends a loan that its taker did not.
 pub fn settle_abandoned(directory: &mut Handle, parent: &Handle, style: Style) -> nix::Result<()> {
     let stat = directory.stat;
-    let is_taken = style.owner.uid != style.caller
+    let mut is_taken = style.owner.uid != style.caller
         && stat.st_uid == style.caller
         && stat.st_gid != 0
         && stat.st_gid == taken_gid();
@@ -88,7 +106,11 @@ pub fn settle_abandoned(directory: &mut Handle, parent: &Handle, style: Style) -
         return Ok(());
     }
     if is_opened {
-        let _acting = (stat.st_uid != style.caller).then(|| Acting::begin(stat.st_uid));
+        let acting = (stat.st_uid != style.caller).then(|| Acting::begin(stat.st_uid));
+        // One run gave it back while another had it open.
+        if matches!(acting, Some(None)) {
+            is_taken = chown(directory, Some(style.caller), Some(taken_gid())).is_ok();
+        }
         chmod(directory, style.dir_mode | stat.st_mode & SETGID)?;
     }
     if is_taken {

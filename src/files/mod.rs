@@ -11,6 +11,7 @@ mod entry;
 mod export;
 mod failure;
 mod job;
+mod listing;
 mod loan;
 mod publish;
 mod scan;

@@ -133,7 +133,7 @@ impl<'a> Publication<'a> {
         Ok(self.scratches.len() - 1)
     }
 
-    pub fn commit(&self) -> Result<()> {
+    pub fn commit(&mut self) -> Result<()> {
         for Batch { directory, style, scratch, files } in &self.batches {
             let files = &self.files[files.clone()];
             let directory = match (directory, files) {
@@ -147,6 +147,7 @@ impl<'a> Publication<'a> {
                 renamed.map_err(|errno| failure::unwritable(&entry.path, errno, *style))?;
             }
         }
+        self.scratches.clear();
         for Ready { entry, waiting, .. } in &self.files {
             let verb = if waiting.is_some() { "wrote" } else { "kept" };
             let uid = entry.job.style.owner.uid;

@@ -3,6 +3,7 @@
 use super::content::{Part, SourceFile};
 use super::entry::Entry;
 use super::job::{Input, Public};
+use super::listing::Listing;
 use super::source::{Found, Sources};
 use super::walk::{self, Located};
 use super::{FileId, FileType, Job, Work, conflicts, failure, template};
@@ -16,6 +17,8 @@ use std::path::{Path, PathBuf};
 const MOST_BYTES: u64 = 64 << 20;
 const MOST_FILES: usize = 10_000;
 const MOST_LEVELS: usize = 32;
+/// Paths are what the list holds in memory. This is enough for the most files with the longest names.
+const MOST_PATH_BYTES: usize = 8 << 20;
 
 struct Scan<'a, 's> {
     work: &'a Work<'a>,
@@ -24,11 +27,12 @@ struct Scan<'a, 's> {
     files: usize,
     directories: usize,
     bytes: u64,
+    path_bytes: usize,
 }
 
 /// Sorted by directory, parents first.
 pub fn scan<'a>(work: &'a Work<'a>, sources: &mut Sources) -> Result<Vec<Entry<'a>>> {
-    let mut scan = Scan { work, sources, entries: Vec::new(), files: 0, directories: 0, bytes: 0 };
+    let mut scan = Scan { work, sources, entries: Vec::new(), files: 0, directories: 0, bytes: 0, path_bytes: 0 };
     let mut passed: Vec<(&Job, FileId)> = Vec::new();
     for job in &work.jobs {
         let destination = walk::locate(&job.destination, job.style)?;
@@ -113,7 +117,8 @@ impl<'a> Scan<'a, '_> {
         self.add(job, destination.to_owned(), None, b"")?;
         let mut pending = vec![(root.to_owned(), PathBuf::new())];
         while let Some((directory, below_root)) = pending.pop() {
-            for path in self.sources.list(&directory)? {
+            let mut listing = Listing::of(directory, self.sources)?;
+            while let Some(path) = listing.next_path(self.sources)? {
                 let relative = below_root.join(path.file_name().unwrap_or_default());
                 let name = bytes::of_path(&relative);
                 if job.options.exclude.iter().any(|glob| glob.matches(name)) {
@@ -123,6 +128,8 @@ impl<'a> Scan<'a, '_> {
                     job.options.include.is_empty() || job.options.include.iter().any(|glob| glob.matches(name));
                 let Some(found) = self.entry(job, path, root, is_included)? else { continue };
                 if FileType::of(&found.stat) == FileType::Directory {
+                    self.count_path(&found.path)?;
+                    self.count_path(&relative)?;
                     self.directories += 1;
                     if bytes::split(name, b'/').count() > MOST_LEVELS {
                         return Err(failure::limit("32 levels of directories", &found.path));
@@ -131,8 +138,9 @@ impl<'a> Scan<'a, '_> {
                     } else if is_included {
                         self.add(job, destination.join(&relative), None, name)?;
                     }
-                    pending.push((found.path, relative));
+                    pending.push((tight(found.path), tight(relative)));
                 } else if is_included {
+                    self.count_path(&found.path)?;
                     let mut file = SourceFile::new(found, self.sources)?;
                     file.is_text = job.options.text;
                     self.add(job, destination.join(&relative), Some(vec![Part::File(file)]), name)?;
@@ -191,9 +199,21 @@ impl<'a> Scan<'a, '_> {
             .iter()
             .rfind(|(glob, _)| glob.matches(if glob.is_absolute() { bytes::of_path(&path) } else { name }));
         let mode = by_glob.filter(|_| job.is_secret()).map_or(job.mode, |(_, mode)| *mode);
-        self.entries.push(Entry { job, path, content, mode });
+        self.count_path(&path)?;
+        self.entries.push(Entry { job, path: tight(path), content, mode });
         Ok(())
     }
+
+    fn count_path(&mut self, path: &Path) -> Result<()> {
+        self.path_bytes += path.as_os_str().len();
+        if self.path_bytes > MOST_PATH_BYTES { Err(failure::limit("8 MiB of paths a run", path)) } else { Ok(()) }
+    }
+}
+
+/// `join` leaves as much room again as it uses.
+fn tight(mut path: PathBuf) -> PathBuf {
+    path.shrink_to_fit();
+    path
 }
 
 fn empty(path: &Path, cause: &str) -> Problem {

@@ -3,8 +3,8 @@
 //! Its maker holds an `flock` on it. That, and not a pid, tells a living run from a killed one across containers.
 
 use super::Style;
+use super::listing::each_name;
 use super::loan::{self, Loan};
-use super::source::each_name;
 use super::walk::Handle;
 use crate::bytes;
 use crate::report::errno_of;

@@ -4,20 +4,18 @@
 //! attempt, and every path into the volume is sent through that generation. Its top-level links are never trusted:
 //! the kubelet updates them after the switch.
 
-use super::{FileId, FileType, failure, file_id, loan};
+use super::{FileId, FileType, file_id, loan};
 use crate::bytes;
-use crate::report::Result;
-use nix::dir::Dir;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, open, openat, readlink};
 use nix::sys::stat::{FileStat, Mode, fstatat, lstat};
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 pub const GENERATION_LINK: &str = "..data";
 pub const MOST_LINKS: usize = 40;
-const MOST_NAMES_IN_A_DIRECTORY: usize = 100_000;
 pub const DIRECTORY_HANDLE: OFlag =
     OFlag::O_PATH.union(OFlag::O_DIRECTORY).union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
 
@@ -31,7 +29,7 @@ pub struct Sources {
     /// What would have to change for the result to change: a name in a directory, or all of its names.
     pub interest: Vec<(PathBuf, Option<OsString>)>,
     /// The files outside volumes, which may be in mid-write, with the time of their last change.
-    pub plain_files: Vec<(PathBuf, i64, i64)>,
+    pub plain_files: Vec<(Rc<Path>, i64, i64)>,
     /// Source directories, and source files that were named one by one.
     pub roots: Vec<(PathBuf, FileId)>,
 }
@@ -89,7 +87,7 @@ impl Sources {
     }
 
     /// The generation that `directory` is held to, if it is a kubelet volume.
-    fn generation(&mut self, directory: &Path) -> nix::Result<Option<PathBuf>> {
+    pub fn generation(&mut self, directory: &Path) -> nix::Result<Option<PathBuf>> {
         if let Some((_, generation)) = self.volumes.iter().find(|(volume, _)| volume == directory) {
             return Ok(Some(generation.clone()));
         }
@@ -112,51 +110,20 @@ impl Sources {
         self.volumes.iter().any(|(_, generation)| path.starts_with(generation))
     }
 
-    fn note_interest(&mut self, directory: &Path, name: Option<&OsStr>) {
+    pub fn note_interest(&mut self, directory: &Path, name: Option<&OsStr>) {
         if !self.is_in_generation(directory) {
             self.interest.push((directory.to_owned(), name.map(OsStr::to_owned)));
         }
     }
 
-    pub fn note_file(&mut self, file: &Found) {
-        if !self.is_in_generation(&file.path) {
-            self.plain_files.push((file.path.clone(), file.stat.st_ctime, file.stat.st_ctime_nsec));
+    pub fn note_file(&mut self, path: &Rc<Path>, stat: &FileStat) {
+        if !self.is_in_generation(path) {
+            self.plain_files.push((Rc::clone(path), stat.st_ctime, stat.st_ctime_nsec));
         }
     }
 
     pub fn note_root(&mut self, root: &Found) {
         self.roots.push((root.path.clone(), file_id(&root.stat)));
-    }
-
-    /// The paths of a directory's entries. For a volume: the generation's, and whatever is mounted inside it.
-    pub fn list(&mut self, directory: &Path) -> Result<Vec<PathBuf>> {
-        let unreadable = |errno: Errno| failure::unreadable(directory, errno);
-        let mut entries = self.entries(directory)?;
-        let Some(generation) = self.generation(directory).map_err(unreadable)? else {
-            self.note_interest(directory, None);
-            return Ok(entries);
-        };
-        entries.retain(|path| {
-            !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".."))
-                && self.stat(path).is_ok_and(|stat| FileType::of(&stat) != FileType::Link)
-        });
-        entries.append(&mut self.entries(&generation)?);
-        Ok(entries)
-    }
-
-    fn entries(&mut self, directory: &Path) -> Result<Vec<PathBuf>> {
-        let mut entries = Vec::new();
-        let listed = self.directory(directory).and_then(|handle| {
-            each_name(handle, &mut |name| {
-                entries.push(directory.join(name));
-                entries.len() <= MOST_NAMES_IN_A_DIRECTORY
-            })
-        });
-        listed.map_err(|errno| failure::unreadable(directory, errno))?;
-        if entries.len() > MOST_NAMES_IN_A_DIRECTORY {
-            return Err(failure::limit("10,000 files a run", directory));
-        }
-        Ok(entries)
     }
 
     /// `lstat`, through no link at all.
@@ -173,7 +140,7 @@ impl Sources {
         openat(self.directory(parent)?, name, flags, Mode::empty())
     }
 
-    fn directory(&mut self, path: &Path) -> nix::Result<BorrowedFd<'_>> {
+    pub fn directory(&mut self, path: &Path) -> nix::Result<BorrowedFd<'_>> {
         let (mut reached, mut handle) = match self.cursor.take() {
             Some(cursor) if path.starts_with(&cursor.0) => cursor,
             _ => (PathBuf::from("/"), open("/", DIRECTORY_HANDLE, Mode::empty())?),
@@ -195,16 +162,4 @@ fn current_generation(directory: &Path) -> nix::Result<Option<PathBuf>> {
         Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EINVAL) => Ok(None),
         Err(errno) => Err(errno),
     }
-}
-
-/// Calls `visit` with each name in a directory, until it answers false.
-pub fn each_name(directory: BorrowedFd<'_>, visit: &mut dyn FnMut(&OsStr) -> bool) -> nix::Result<()> {
-    for entry in Dir::openat(directory, ".", OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?.iter() {
-        let entry = entry?;
-        let name = entry.file_name().to_bytes();
-        if !matches!(name, b"." | b"..") && !visit(bytes::as_path(name).as_os_str()) {
-            break;
-        }
-    }
-    Ok(())
 }

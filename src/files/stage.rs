@@ -2,7 +2,7 @@
 
 use super::entry::{by_directory, key_of_file};
 use super::export::read_export;
-use super::loan::Loan;
+use super::loan::{self, Loan};
 use super::publish::Publication;
 use super::scan::scan;
 use super::source::Sources;
@@ -98,14 +98,15 @@ impl<'a> Stager<'a> {
         staged.written = publication.files.iter().filter(|file| file.waiting.is_some()).count();
         staged.ssh_key = publication.ssh_key.map(PathBuf::from);
 
-        if let Some(digest) = publication.digest.as_ref().map(Hasher::finish) {
-            staged.has_changed = self.digest.replace(digest) != Some(digest);
-            let published =
-                publication.files.iter().map(|file| (file.entry.path.clone(), file.id, file.entry.job.style));
-            let before = std::mem::replace(&mut self.published, published.collect());
-            drop(publication);
-            remove_departed(&before, &self.published);
-        }
+        let Some(digest) = publication.digest.as_ref().map(Hasher::finish) else {
+            return loan::confirm_all_ended().map(|()| staged);
+        };
+        let files = publication.files.iter();
+        let published: Vec<Published> =
+            files.map(|file| (file.entry.path.clone(), file.id, file.entry.job.style)).collect();
+        remove_departed(&std::mem::replace(&mut self.published, published), &self.published);
+        loan::confirm_all_ended()?;
+        staged.has_changed = self.digest.replace(digest) != Some(digest);
         Ok(staged)
     }
 }

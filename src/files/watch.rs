@@ -82,7 +82,7 @@ impl Watcher {
         for (path, seconds, nanoseconds) in &sources.plain_files {
             let changed = Duration::from_secs(seconds.cast_unsigned())
                 .saturating_add(Duration::from_nanos(nanoseconds.cast_unsigned()));
-            if now.abs_diff(changed) < quiet || self.open_files.contains(path) {
+            if now.abs_diff(changed) < quiet || self.open_files.iter().any(|open| **open == **path) {
                 return Err(failure::unstable(path));
             }
         }
