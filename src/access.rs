@@ -101,14 +101,11 @@ impl Refusal {
 /// Reads at most `limit` bytes, and never blocks on a FIFO.
 pub fn read_up_to(path: &Path, limit: usize) -> nix::Result<Vec<u8>> {
     let file = open(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC, Mode::empty())?;
-    let mut content = Vec::new();
+    let (mut content, mut chunk) = (Vec::new(), [0; 4096]);
     while content.len() < limit {
-        let filled = content.len();
-        content.resize(limit.min(filled + 4096), 0);
-        let count = read(&file, &mut content[filled..])?;
-        content.truncate(filled + count);
-        if count == 0 {
-            break;
+        match read(&file, &mut chunk)? {
+            0 => break,
+            count => content.extend_from_slice(&chunk[..count.min(limit - content.len())]),
         }
     }
     Ok(content)

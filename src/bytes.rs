@@ -33,6 +33,21 @@ pub fn cut_last(bytes: &[u8], separator: u8) -> (Option<&[u8]>, &[u8]) {
     (parts.next(), last)
 }
 
+/// The directory and the name of an absolute path that has no `.`, `..` or doubled slash. `Path`'s own methods allow
+/// for those, and are slow enough to show in a run.
+pub fn split_path(path: &Path) -> (&Path, &OsStr) {
+    let (directory, name) = cut_last(of_path(path), b'/');
+    (as_path(directory.filter(|directory| !directory.is_empty()).unwrap_or(b"/")), OsStr::from_bytes(name))
+}
+
+/// What is left of such a path below `directory`, if it is at or below it.
+pub fn below<'a>(path: &'a Path, directory: &Path) -> Option<&'a [u8]> {
+    match (of_path(directory), of_path(path).strip_prefix(of_path(directory))?) {
+        (b"/", rest) | (_, rest @ []) | (_, [b'/', rest @ ..]) => Some(rest),
+        _ => None,
+    }
+}
+
 pub fn contains(bytes: &[u8], part: &[u8]) -> bool {
     bytes.windows(part.len()).any(|window| window == part)
 }

@@ -6,6 +6,7 @@ mod access;
 mod bytes;
 mod cli;
 mod commands;
+mod directory;
 mod exec;
 mod files;
 mod identity;

@@ -5,8 +5,8 @@ use super::stage::with_retries;
 use super::walk::{self, Handle, SETGID};
 use super::{FileType, NoUmask, Style, failure, scratch};
 use crate::access;
+use crate::directory::{Entries, rename_without_replacing};
 use crate::report::{Result, attributes, problem, show};
-use crate::sys::fs::rename_without_replacing;
 use nix::errno::Errno;
 use nix::sys::stat::{FileStat, Mode, mkdirat};
 use nix::unistd::{UnlinkatFlags, getegid, unlinkat};
@@ -37,7 +37,7 @@ pub(super) fn directory_in(parent: &Handle, name: &OsStr, mode: u32, style: Styl
         // Whoever can write the parent may have swapped it for something that root must not give away.
         if FileType::of(&made.stat) != FileType::Directory
             || made.stat.st_uid != loan::acting_uid(style)
-            || !scratch::is_empty(&made)
+            || !Entries::of(made.as_fd()).is_ok_and(|mut entries| entries.next().is_none())
         {
             return Err(unwritable(Errno::ENOENT));
         }

@@ -26,10 +26,7 @@ pub fn key_of_file(path: &Path) -> SortKey<'_> {
 impl Entry<'_> {
     /// The directory to be in, and the name there.
     pub fn place(&self) -> (&Path, &OsStr) {
-        match (&self.content, self.path.parent(), self.path.file_name()) {
-            (Some(_), Some(directory), Some(name)) => (directory, name),
-            _ => (&self.path, OsStr::new("")),
-        }
+        if self.content.is_some() { bytes::split_path(&self.path) } else { (&self.path, OsStr::new("")) }
     }
 
     pub fn sort_key(&self) -> SortKey<'_> {

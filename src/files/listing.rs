@@ -1,20 +1,15 @@
-//! Reading directories one name at a time, so that a huge one takes no memory.
+//! The entries of a source directory, one at a time, so that a huge one takes no memory.
 
 use super::source::Sources;
 use super::{FileType, failure};
-use crate::bytes;
+use crate::directory::{Entries, Listed};
 use crate::report::Result;
-use nix::dir::{Dir, OwningIter};
-use nix::fcntl::OFlag;
-use nix::sys::stat::Mode;
-use std::ffi::OsStr;
-use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
-/// The entries of a source directory. For a volume: whatever is mounted inside it, and then its generation's.
+/// For a volume: whatever is mounted inside it, and then its generation's entries.
 pub struct Listing {
     directory: PathBuf,
-    names: OwningIter,
+    entries: Entries,
     generation: Option<PathBuf>,
 }
 
@@ -30,48 +25,30 @@ impl Listing {
     }
 
     fn plain(directory: PathBuf, sources: &mut Sources) -> Result<Listing> {
-        let names = sources.directory(&directory).and_then(open_names);
-        Ok(Listing {
-            names: names.map_err(|errno| failure::unreadable(&directory, errno))?,
-            directory,
-            generation: None,
-        })
+        let entries = sources.directory(&directory).and_then(Entries::of);
+        let entries = entries.map_err(|errno| failure::unreadable(&directory, errno))?;
+        Ok(Listing { directory, entries, generation: None })
     }
 
     pub fn next_path(&mut self, sources: &mut Sources) -> Result<Option<PathBuf>> {
         loop {
-            let Some(entry) = self.names.next() else {
+            let Some(entry) = self.entries.next() else {
                 let Some(generation) = self.generation.take() else { return Ok(None) };
                 *self = Listing::plain(generation, sources)?;
                 continue;
             };
             let entry = entry.map_err(|errno| failure::unreadable(&self.directory, errno))?;
-            let name = entry.file_name().to_bytes();
-            let path = self.directory.join(bytes::as_path(name));
-            let is_kubelets = self.generation.is_some() && (name.starts_with(b"..") || is_link_or_gone(&path, sources));
-            if !is_kubelets && !matches!(name, b"." | b"..") {
+            let path = self.directory.join(&entry.name);
+            if self.generation.is_none() || !is_kubelets(&entry, &path, sources) {
                 return Ok(Some(path));
             }
         }
     }
 }
 
-fn is_link_or_gone(path: &Path, sources: &mut Sources) -> bool {
-    sources.stat(path).map_or(true, |stat| FileType::of(&stat) == FileType::Link)
-}
-
-/// Calls `visit` with each name in a directory, until it answers false.
-pub fn each_name(directory: BorrowedFd<'_>, visit: &mut dyn FnMut(&OsStr) -> bool) -> nix::Result<()> {
-    for entry in open_names(directory)? {
-        let entry = entry?;
-        let name = entry.file_name().to_bytes();
-        if !matches!(name, b"." | b"..") && !visit(bytes::as_path(name).as_os_str()) {
-            break;
-        }
-    }
-    Ok(())
-}
-
-fn open_names(directory: BorrowedFd<'_>) -> nix::Result<OwningIter> {
-    Dir::openat(directory, ".", OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty()).map(Dir::into_iter)
+/// One that has gone was a link of the kubelet's, too.
+fn is_kubelets(entry: &Listed, path: &Path, sources: &mut Sources) -> bool {
+    entry.is_link
+        || entry.name.as_encoded_bytes().starts_with(b"..")
+        || sources.stat(path).map_or(true, |stat| FileType::of(&stat) == FileType::Link)
 }

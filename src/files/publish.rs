@@ -9,8 +9,8 @@ use super::walk::{self, Handle, STICKY};
 use super::{FileId, FileType, Style, content, failure, file_id};
 use crate::access::{self, ENTER, WRITE};
 use crate::bytes;
+use crate::directory::placement;
 use crate::report::{self, Problem, Result, attributes, problem, show};
-use crate::sys::fs::placement;
 use caps::{CapSet, Capability};
 use nix::errno::Errno;
 use nix::sys::stat::{FileStat, Mode, fchmod, fstat};
@@ -166,14 +166,16 @@ fn write_file<'a>(
 ) -> Result<Ready<'a>> {
     let style = entry.job.style;
     let unwritable = |errno: Errno| failure::unwritable(&entry.path, errno, style);
-    let (file, number) = scratch.new_file().map_err(unwritable)?;
+    let (file, number) = scratch.new_file(entry.mode).map_err(unwritable)?;
     content::stream(entry.content.as_deref().unwrap_or_default(), sources, &mut |chunk| {
         summary.add(chunk);
         bytes::write_all(file.as_fd(), chunk).map_err(unwritable)
     })?;
-    // The mode first: without CAP_FOWNER, root cannot change it on a file that it has given away.
-    fchmod(&file, Mode::from_bits_truncate(entry.mode)).map_err(unwritable)?;
     let stat = fstat(&file).map_err(unwritable)?;
+    // A default ACL can narrow the mode. Without CAP_FOWNER, root cannot mend that once it has given the file away.
+    if stat.st_mode & 0o7777 != entry.mode {
+        fchmod(&file, Mode::from_bits_truncate(entry.mode)).map_err(unwritable)?;
+    }
     let gid = style.owner.gid.or(directory.inherited_group());
     if stat.st_uid != style.owner.uid || gid.is_some_and(|gid| gid != stat.st_gid) {
         let given = loan::chown(&file, Some(style.owner.uid), gid);

@@ -119,7 +119,7 @@ impl<'a> Scan<'a, '_> {
         while let Some((directory, below_root)) = pending.pop() {
             let mut listing = Listing::of(directory, self.sources)?;
             while let Some(path) = listing.next_path(self.sources)? {
-                let relative = below_root.join(path.file_name().unwrap_or_default());
+                let relative = below_root.join(bytes::split_path(&path).1);
                 let name = bytes::of_path(&relative);
                 if job.options.exclude.iter().any(|glob| glob.matches(name)) {
                     continue;

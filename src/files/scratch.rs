@@ -3,10 +3,10 @@
 //! Its maker holds an `flock` on it. That, and not a pid, tells a living run from a killed one across containers.
 
 use super::Style;
-use super::listing::each_name;
 use super::loan::{self, Loan};
 use super::walk::Handle;
 use crate::bytes;
+use crate::directory::Entries;
 use crate::report::errno_of;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat, renameat};
@@ -14,7 +14,7 @@ use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 
 const PREFIX: &str = ".podprep-tmp-";
@@ -52,11 +52,12 @@ impl Scratch {
         }
     }
 
-    /// A file that nobody may open yet, and the number that is its name.
-    pub fn new_file(&mut self) -> nix::Result<(OwnedFd, u32)> {
+    /// A file that nobody else can reach yet, and the number that is its name.
+    pub fn new_file(&mut self, mode: u32) -> nix::Result<(OwnedFd, u32)> {
         self.files_made += 1;
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        Ok((openat(&self.locked, format!("{}", self.files_made).as_str(), flags, Mode::empty())?, self.files_made))
+        let name = format!("{}", self.files_made);
+        Ok((openat(&self.locked, name.as_str(), flags, Mode::from_bits_truncate(mode))?, self.files_made))
     }
 
     pub fn rename(&self, number: u32, directory: &Handle, name: &OsStr) -> nix::Result<()> {
@@ -91,25 +92,15 @@ pub fn make_uniquely_named(parent: &Handle, mode: u32) -> nix::Result<OsString> 
 
 /// Removes the scratch directories that killed runs left. One that cannot be removed harms nothing.
 pub fn clear_abandoned(parent: &Handle) {
-    let _ = each_name(parent.as_fd(), &mut |name| {
+    for name in names_in(parent.as_fd()) {
         if name.as_encoded_bytes().strip_prefix(PREFIX.as_bytes()).is_some_and(|rest| rest.len() == RANDOM_LETTERS) {
-            let locked = lock(parent, name).inspect(remove_files);
+            let locked = lock(parent, &name).inspect(remove_files);
             // EACCES: a new directory that was given away and never renamed. It is empty, or it stays.
             if matches!(locked, Ok(_) | Err(Errno::EACCES)) {
-                let _ = unlinkat(parent, name, UnlinkatFlags::RemoveDir);
+                let _ = unlinkat(parent, name.as_os_str(), UnlinkatFlags::RemoveDir);
             }
         }
-        true
-    });
-}
-
-pub fn is_empty(directory: &Handle) -> bool {
-    let mut is_empty = true;
-    let listed = each_name(directory.as_fd(), &mut |_| {
-        is_empty = false;
-        false
-    });
-    listed.is_ok() && is_empty
+    }
 }
 
 fn lock(parent: &Handle, name: &OsStr) -> nix::Result<File> {
@@ -127,10 +118,12 @@ fn lock(parent: &Handle, name: &OsStr) -> nix::Result<File> {
 }
 
 fn remove_files(scratch: &File) {
-    let _ = each_name(scratch.as_fd(), &mut |name| {
-        if bytes::number(name.as_encoded_bytes(), 10).is_some() {
-            let _ = unlinkat(scratch, name, UnlinkatFlags::NoRemoveDir);
-        }
-        true
-    });
+    for name in names_in(scratch.as_fd()).filter(|name| bytes::number(name.as_encoded_bytes(), 10).is_some()) {
+        let _ = unlinkat(scratch, name.as_os_str(), UnlinkatFlags::NoRemoveDir);
+    }
+}
+
+fn names_in(directory: BorrowedFd<'_>) -> impl Iterator<Item = OsString> {
+    let mut names = Entries::of(directory).ok().map(Entries::names);
+    std::iter::from_fn(move || names.as_mut()?.next())
 }

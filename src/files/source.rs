@@ -107,7 +107,7 @@ impl Sources {
     }
 
     fn is_in_generation(&self, path: &Path) -> bool {
-        self.volumes.iter().any(|(_, generation)| path.starts_with(generation))
+        self.volumes.iter().any(|(_, generation)| bytes::below(path, generation).is_some())
     }
 
     pub fn note_interest(&mut self, directory: &Path, name: Option<&OsStr>) {
@@ -128,24 +128,25 @@ impl Sources {
 
     /// `lstat`, through no link at all.
     pub fn stat(&mut self, path: &Path) -> nix::Result<FileStat> {
-        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::EISDIR)?;
+        let (parent, name) = bytes::split_path(path);
         fstatat(self.directory(parent)?, name, AtFlags::AT_SYMLINK_NOFOLLOW)
     }
 
     /// Opens a resolved path through no link at all, so that one put there since cannot redirect root's read.
     pub fn open(&mut self, path: &Path) -> nix::Result<OwnedFd> {
         let _as_podprep = loan::suspend();
-        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::EISDIR)?;
+        let (parent, name) = bytes::split_path(path);
         let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
         openat(self.directory(parent)?, name, flags, Mode::empty())
     }
 
     pub fn directory(&mut self, path: &Path) -> nix::Result<BorrowedFd<'_>> {
         let (mut reached, mut handle) = match self.cursor.take() {
-            Some(cursor) if path.starts_with(&cursor.0) => cursor,
+            Some(cursor) if bytes::below(path, &cursor.0).is_some() => cursor,
             _ => (PathBuf::from("/"), open("/", DIRECTORY_HANDLE, Mode::empty())?),
         };
-        for name in path.strip_prefix(&reached).unwrap_or(path) {
+        let rest = bytes::below(path, &reached).unwrap_or_default();
+        for name in bytes::split(rest, b'/').filter(|name| !name.is_empty()).map(bytes::as_path) {
             handle = openat(&handle, name, DIRECTORY_HANDLE, Mode::empty())?;
             reached.push(name);
         }
@@ -156,8 +157,9 @@ impl Sources {
 fn current_generation(directory: &Path) -> nix::Result<Option<PathBuf>> {
     match readlink(&directory.join(GENERATION_LINK)) {
         Ok(target) => {
-            Ok(Some(directory.join(target))
-                .filter(|path| path.parent() == Some(directory) && path.file_name().is_some()))
+            let mut names = names_reversed(Path::new(&target));
+            let is_one_name = |name: &OsString| name != ".." && !Path::new(&target).is_absolute();
+            Ok(names.next().filter(is_one_name).filter(|_| names.next().is_none()).map(|name| directory.join(name)))
         }
         Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EINVAL) => Ok(None),
         Err(errno) => Err(errno),

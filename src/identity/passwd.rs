@@ -3,11 +3,11 @@
 use super::accounts::Account;
 use super::{Accounts, User};
 use crate::bytes;
+use crate::directory::Entries;
 use crate::plan::Id;
 use crate::report::{Problem, Result, Shown, problem, show};
-use nix::dir::Dir;
-use nix::fcntl::OFlag;
-use nix::sys::stat::{Mode, stat};
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::stat;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_NAME: &[u8] = b"app";
@@ -110,9 +110,8 @@ pub fn nss_wrapper() -> Option<PathBuf> {
     let library_in = |directory: &Path| Some(directory.join("libnss_wrapper.so")).filter(|path| stat(path).is_ok());
     ["/usr/lib", "/lib", "/usr/lib64", "/lib64"].into_iter().map(Path::new).find_map(|directory| {
         library_in(directory).or_else(|| {
-            let mut listing = Dir::open(directory, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty()).ok()?;
-            listing.iter().map_while(nix::Result::ok).find_map(|entry| {
-                let name = entry.file_name().to_bytes();
+            Entries::at(AT_FDCWD, directory).ok()?.names().find_map(|name| {
+                let name = name.as_encoded_bytes();
                 // LD_PRELOAD is split at spaces and colons.
                 let is_plain = !name.starts_with(b".") && !name.iter().any(|byte| b" :".contains(byte));
                 is_plain.then(|| library_in(&directory.join(bytes::as_path(name)))).flatten()

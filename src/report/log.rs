@@ -17,7 +17,8 @@ struct Fields(Vec<(&'static str, String)>);
 
 impl Visit for Fields {
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        self.0.push((field.name(), format!("{value:?}")));
+        // The static build prints nothing for `{:?}`.
+        self.0.push((field.name(), format!("{}", std::fmt::from_fn(|out| value.fmt(out)))));
     }
 
     // podprep logs no such values, and the default methods would link in the code to print them.

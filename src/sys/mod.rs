@@ -2,6 +2,5 @@
 #![allow(unsafe_code)]
 
 pub mod entry;
-pub mod fs;
 pub mod process;
 pub mod signals;

@@ -1,11 +1,11 @@
 //! The system calls that reach a target. None of them blocks.
 
 use super::answer::Answer;
-use nix::dir::Dir;
+use crate::directory::Entries;
 use nix::errno::Errno;
-use nix::fcntl::OFlag;
+use nix::fcntl::AT_FDCWD;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, SockaddrStorage, UnixAddr};
-use nix::sys::stat::{Mode, stat};
+use nix::sys::stat::stat;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
@@ -36,11 +36,8 @@ pub fn connect_unix(path: &Path) -> nix::Result<()> {
 
 /// A directory is empty while it holds only the kubelet's own names.
 pub fn look_at_file(path: &Path) -> nix::Result<Answer> {
-    let has_content = match Dir::open(path, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty()) {
-        Ok(mut directory) => directory
-            .iter()
-            .map_while(Result::ok)
-            .any(|entry| !matches!(entry.file_name().to_bytes(), b"." | [b'.', b'.', ..])),
+    let has_content = match Entries::at(AT_FDCWD, path) {
+        Ok(entries) => entries.names().any(|name| !name.as_encoded_bytes().starts_with(b"..")),
         Err(Errno::ENOTDIR) => stat(path)?.st_size > 0,
         Err(errno) => return Err(errno),
     };

@@ -1,0 +1,100 @@
+//! Calls on a directory that nix lacks on musl, or makes through musl's slow allocator.
+
+use crate::bytes;
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, openat, renameat};
+use nix::sys::stat::Mode;
+use rustix::fs::{AtFlags, FileType, RawDir, RenameFlags, StatxAttributes, StatxFlags, renameat_with, statx};
+use std::ffi::{OsStr, OsString};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
+
+/// A directory's entries but `.` and `..`, read as they are asked for.
+pub struct Entries {
+    directory: OwnedFd,
+    batch: Vec<Listed>,
+}
+
+pub struct Listed {
+    pub name: OsString,
+    /// False also where the file system does not tell.
+    pub is_link: bool,
+}
+
+impl Entries {
+    pub fn at(start: BorrowedFd<'_>, path: &Path) -> nix::Result<Entries> {
+        let directory = openat(start, path, OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())?;
+        Ok(Entries { directory, batch: Vec::new() })
+    }
+
+    pub fn of(directory: BorrowedFd<'_>) -> nix::Result<Entries> {
+        Entries::at(directory, Path::new("."))
+    }
+
+    /// Ends at an error.
+    pub fn names(self) -> impl Iterator<Item = OsString> {
+        self.map_while(|entry| Some(entry.ok()?.name))
+    }
+
+    /// Takes in all that one system call gives, unless that is only the dots. Nothing means the end.
+    fn read_batch(&mut self) -> nix::Result<()> {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut raw = RawDir::new(&self.directory, &mut buffer);
+        while self.batch.is_empty() || !raw.is_buffer_empty() {
+            let entry = match raw.next().map(|entry| entry.map_err(as_nix)) {
+                // ENOENT: the directory has been removed.
+                None | Some(Err(Errno::ENOENT)) => break,
+                Some(entry) => entry?,
+            };
+            let name = entry.file_name().to_bytes();
+            if !matches!(name, b"." | b"..") {
+                let name = bytes::as_path(name).as_os_str().to_owned();
+                self.batch.push(Listed { name, is_link: entry.file_type() == FileType::Symlink });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Entries {
+    type Item = nix::Result<Listed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let filled = if self.batch.is_empty() { self.read_batch() } else { Ok(()) };
+        filled.map(|()| self.batch.pop()).transpose()
+    }
+}
+
+/// What decides whether a rename is allowed, beyond owners and modes.
+#[derive(Default)]
+pub struct Placement {
+    /// Zero before Linux 5.8.
+    pub mount: u64,
+    pub is_mount_point: bool,
+    pub is_immutable: bool,
+}
+
+/// The placement of `name` in `directory`, or of `directory` itself if the name is empty. A failure claims nothing.
+pub fn placement(directory: BorrowedFd<'_>, name: &OsStr) -> Placement {
+    let flags = AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW;
+    let Ok(stat) = statx(directory, name, flags, StatxFlags::MNT_ID) else { return Placement::default() };
+    Placement {
+        mount: stat.stx_mnt_id,
+        is_mount_point: stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
+        is_immutable: stat.stx_attributes.intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
+    }
+}
+
+/// Renames within one directory, or fails with EEXIST.
+pub fn rename_without_replacing(directory: BorrowedFd<'_>, from: &OsStr, to: &OsStr) -> nix::Result<()> {
+    match renameat_with(directory, from, directory, to, RenameFlags::NOREPLACE).map_err(as_nix) {
+        // NFS lacks the flag. A plain rename of a directory replaces an empty directory at most.
+        Err(Errno::EINVAL | Errno::ENOSYS) => renameat(directory, from, directory, to),
+        other => other,
+    }
+}
+
+fn as_nix(errno: rustix::io::Errno) -> Errno {
+    Errno::from_raw(errno.raw_os_error())
+}
