@@ -9,7 +9,7 @@ use crate::directory::{Entries, rename_without_replacing};
 use crate::report::{Result, attributes, problem, show};
 use nix::errno::Errno;
 use nix::sys::stat::{FileStat, Mode, mkdirat};
-use nix::unistd::{UnlinkatFlags, getegid, unlinkat};
+use nix::unistd::getegid;
 use std::ffi::OsStr;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -32,7 +32,8 @@ pub(super) fn directory_in(parent: &Handle, name: &OsStr, mode: u32, style: Styl
 
     scratch::clear_abandoned(parent);
     let temporary = scratch::make_uniquely_named(parent, mode).map_err(unwritable)?;
-    let finish = || -> Result<()> {
+    // False if another run was first.
+    let finish = || -> Result<bool> {
         let made = parent.child(&temporary).map_err(unwritable)?;
         // Whoever can write the parent may have swapped it for something that root must not give away.
         if FileType::of(&made.stat) != FileType::Directory
@@ -46,13 +47,16 @@ pub(super) fn directory_in(parent: &Handle, name: &OsStr, mode: u32, style: Styl
         }
         loan::chown(&made, Some(style.owner.uid), gid).map_err(|errno| failure::owner_refused(&path, errno, style))?;
         match rename_without_replacing(parent.as_fd(), &temporary, name) {
-            Err(errno) if !matches!(errno, Errno::EEXIST | Errno::ENOTEMPTY) => Err(unwritable(errno)),
-            _ => Ok(()),
+            Ok(()) => Ok(true),
+            Err(Errno::EEXIST | Errno::ENOTEMPTY) => Ok(false),
+            Err(errno) => Err(unwritable(errno)),
         }
     };
     let outcome = finish();
-    let _ = unlinkat(parent, temporary.as_os_str(), UnlinkatFlags::RemoveDir);
-    outcome
+    if !matches!(outcome, Ok(true)) {
+        let _ = scratch::remove_directory(parent, &temporary, style);
+    }
+    outcome.map(drop)
 }
 
 /// An inherited setgid bit is kept, so that the volume's group still decides.

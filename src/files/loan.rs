@@ -11,7 +11,7 @@ use crate::report::{Problem, Result};
 use nix::errno::Errno;
 use nix::fcntl::AtFlags;
 use nix::sys::prctl;
-use nix::sys::stat::{FchmodatFlags, Mode, fchmodat, fstat};
+use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmodat, fstat};
 use nix::unistd::{Gid, Uid, fchownat, getegid, setfsuid};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
@@ -31,6 +31,7 @@ static NOT_ENDED: Mutex<Option<Problem>> = Mutex::new(None);
 pub struct Loan<'a> {
     directory: &'a Handle,
     style: Style,
+    before: FileStat,
     _acting: Option<Acting>,
     pub is_taken: bool,
     is_opened: bool,
@@ -39,12 +40,17 @@ pub struct Loan<'a> {
 impl Loan<'_> {
     /// Does what it can. What it cannot do shows as EACCES in the operation that needed it.
     pub fn take(directory: &Handle, style: Style) -> Loan<'_> {
-        let mut loan = Loan { directory, style, _acting: None, is_taken: false, is_opened: false };
-        let (uid, mode) = (directory.stat.st_uid, directory.stat.st_mode);
-        if uid != style.owner.uid
-            || !style.may_need_loan()
+        let mut loan =
+            Loan { directory, style, before: directory.stat, _acting: None, is_taken: false, is_opened: false };
+        if !style.may_need_loan()
             || access::permits(directory.as_fd(), Path::new("."), READ | WRITE | ENTER) != Err(Errno::EACCES)
         {
+            return loan;
+        }
+        // The handle may have seen it while another run had it on loan.
+        loan.before = fstat(directory).unwrap_or(directory.stat);
+        let (uid, mode) = (loan.before.st_uid, loan.before.st_mode);
+        if uid != style.owner.uid {
             return loan;
         }
         if uid != style.caller {
@@ -61,7 +67,7 @@ impl Loan<'_> {
 
     /// If either step fails, the mark stays.
     fn end(&self) -> nix::Result<()> {
-        let stat = &self.directory.stat;
+        let stat = &self.before;
         if self.is_opened {
             chmod(self.directory, stat.st_mode & 0o7777)?;
         }

@@ -202,7 +202,8 @@ fn check_replaceable(directory: &Handle, entry: &Entry<'_>, stat: &FileStat) -> 
     } else {
         return Ok(());
     };
-    Err(failure::in_the_way(&entry.path, &cause))
+    // The sticky bit of a private directory is the mark of another run's loan.
+    Err(failure::in_the_way(&entry.path, &cause).transient(directory.stat.st_mode & 0o1077 == STICKY))
 }
 
 fn is_in_memory(directory: &Handle) -> bool {

@@ -19,6 +19,7 @@ use std::rc::Rc;
 
 const PREFIX: &str = ".podprep-tmp-";
 const RANDOM_LETTERS: usize = 8;
+const MOST_LOANS: usize = 8;
 
 pub struct Scratch {
     parent: Rc<Handle>,
@@ -41,7 +42,7 @@ impl Scratch {
         match opened {
             Ok(locked) => Ok(Scratch { parent: Rc::clone(parent), style, name, locked, files_made: 0 }),
             Err(errno) => {
-                let _ = unlinkat(&**parent, name.as_os_str(), UnlinkatFlags::RemoveDir);
+                let _ = remove_directory(parent, &name, style);
                 // Another run took it for abandoned, or it was swapped: as good as gone.
                 Err(if matches!(errno, Errno::EWOULDBLOCK | Errno::ENOTDIR | Errno::ELOOP) {
                     Errno::ENOENT
@@ -67,15 +68,26 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // Another run can end the loan under this one. What is left after three tries, the next run clears.
-        for _ in 0..3 {
+        if remove_directory(&self.parent, &self.name, self.style).is_err() {
             let _loan = Loan::take(&self.parent, self.style);
-            match unlinkat(&*self.parent, self.name.as_os_str(), UnlinkatFlags::RemoveDir) {
-                Ok(()) | Err(Errno::ENOENT) => return,
-                Err(_) => remove_files(&self.locked),
-            }
+            remove_files(&self.locked);
+            let _ = remove_directory(&self.parent, &self.name, self.style);
         }
     }
+}
+
+/// Removes an empty directory of this run's. What it cannot remove, the next run clears.
+pub fn remove_directory(parent: &Handle, name: &OsStr, style: Style) -> nix::Result<()> {
+    // Another run can end the loan under this one.
+    for _ in 0..MOST_LOANS {
+        let _loan = Loan::take(parent, style);
+        match unlinkat(parent, name, UnlinkatFlags::RemoveDir) {
+            Err(Errno::EACCES | Errno::EPERM) => {}
+            Err(Errno::ENOENT) => return Ok(()),
+            outcome => return outcome,
+        }
+    }
+    Err(Errno::EACCES)
 }
 
 pub fn make_uniquely_named(parent: &Handle, mode: u32) -> nix::Result<OsString> {

@@ -132,3 +132,12 @@ fn two_owners_can_share_a_directory() {
     );
     assert_eq!(sandbox.read("out/a"), "chown,setuid");
 }
+
+#[test]
+#[ignore = "needs root and setfacl: tests/all"]
+fn a_default_acl_does_not_narrow_the_mode() {
+    let sandbox = Sandbox::new();
+    sandbox.write("key", "secret").mkdir("out", 0o755).program("setfacl -d -m u::rwx,g::-,o::- @/out").succeeds();
+    sandbox.podprep("prepare --copy @/key:@/out/:mode=0444,owner=1000:1000").with_capabilities("chown").succeeds();
+    assert_eq!(sandbox.attributes("out/key"), "444 1000:1000");
+}
