@@ -1,30 +1,45 @@
 //! The code behind `podprep` and `kubectl-podprep`. The programs are the product; this library is not an API.
 //!
 //! Start reading at `commands::main`.
+// Elsewhere only kubectl-podprep is built, and it uses a part of what the two share.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
-mod access;
 mod bytes;
 mod cli;
-mod commands;
-mod directory;
-mod exec;
-mod files;
-mod identity;
-mod interrupt;
 #[cfg(feature = "plugin")]
 mod manifest;
 mod mesh;
 mod plan;
-mod poll;
-#[cfg(any(test, fuzzing))]
-pub mod properties;
 mod report;
+
+#[cfg(target_os = "linux")]
+mod access;
+#[cfg(target_os = "linux")]
+mod commands;
+#[cfg(target_os = "linux")]
+mod directory;
+#[cfg(target_os = "linux")]
+mod exec;
+#[cfg(target_os = "linux")]
+mod files;
+#[cfg(target_os = "linux")]
+mod identity;
+#[cfg(target_os = "linux")]
+mod interrupt;
+#[cfg(target_os = "linux")]
+mod poll;
+#[cfg(all(target_os = "linux", any(test, fuzzing)))]
+pub mod properties;
+#[cfg(target_os = "linux")]
 mod supervise;
+#[cfg(target_os = "linux")]
 mod sys;
+#[cfg(target_os = "linux")]
 mod wait;
 
 #[cfg(feature = "plugin")]
 #[doc(hidden)]
 pub use manifest::kubectl_podprep;
+#[cfg(target_os = "linux")]
 #[doc(hidden)]
 pub use sys::entry::start;

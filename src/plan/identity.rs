@@ -2,7 +2,12 @@
 
 use super::Parsed;
 use crate::bytes;
-use caps::Capability;
+
+#[cfg(target_os = "linux")]
+pub use caps::Capability;
+/// Where only kubectl-podprep is built, any name passes.
+#[cfg(not(target_os = "linux"))]
+pub type Capability = String;
 
 #[derive(Clone, PartialEq)]
 pub enum Id {

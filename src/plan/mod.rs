@@ -38,7 +38,7 @@ pub struct Plan {
 #[derive(Default)]
 pub struct Identity {
     pub user: Option<UserSpec>,
-    pub keep_caps: Vec<caps::Capability>,
+    pub keep_caps: Vec<identity::Capability>,
     pub expect_uid: Option<Expected>,
     pub expect_gid: Option<Expected>,
     pub homes: Vec<PathBuf>,
