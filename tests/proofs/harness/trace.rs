@@ -1,0 +1,85 @@
+//! Killing, failing or pausing a process at one chosen system call, with strace.
+
+use super::{random, repeats};
+use crate::support::{Outcome, Run, Sandbox, eventually};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use std::fmt::{self, Display, Formatter};
+
+pub struct Call {
+    pub name: String,
+    /// Among the calls of this name, from 1.
+    nth: usize,
+    /// Among all calls.
+    pub position: usize,
+}
+
+pub struct Tracer<'a>(pub &'a Sandbox);
+
+impl Tracer<'_> {
+    /// Every system call of an undisturbed run, but the exec that starts it.
+    pub fn calls(&self, run: Run<'_>) -> Vec<Call> {
+        self.traced(run, "").succeeds();
+        let mut calls: Vec<Call> = Vec::new();
+        for (name, _) in self.log().lines().filter_map(|line| line.split_once('(')) {
+            let nth = 1 + calls.iter().filter(|call| call.name == name).count();
+            calls.push(Call { name: name.to_owned(), nth, position: calls.len() });
+        }
+        calls.split_off(1)
+    }
+
+    /// Some of the calls on files: all of them, with enough effort.
+    pub fn some_calls(&self, run: Run<'_>, quick: usize) -> Vec<Call> {
+        let on_files = ["open", "stat", "dents", "read", "write", "link", "mkdir", "rename", "chmod", "chown", "flock"];
+        let mut calls = self.calls(run);
+        calls.retain(|call| on_files.iter().chain(&["access", "setfsuid"]).any(|part| call.name.contains(part)));
+        let mut chosen = random().choose_multiple(calls, repeats(quick));
+        chosen.sort_by_key(|call| call.position);
+        chosen
+    }
+
+    /// SIGKILL takes effect before the call, and any other signal after it.
+    pub fn signal_at(&self, run: Run<'_>, call: &Call, signal: &str) -> Outcome {
+        let outcome = self.traced(run, &call.injection(&format!("signal={signal}"))).output();
+        assert!(self.log().contains(&format!("killed by SIG{signal}")), "no signal at {call}: {outcome:?}");
+        outcome
+    }
+
+    /// The call is not made, and returns this error.
+    pub fn fail_at(&self, run: Run<'_>, call: &Call, errno: &str) -> Outcome {
+        let outcome = self.traced(run, &call.injection(&format!("error={errno}"))).output();
+        assert!(self.log().contains("(INJECTED)"), "no {errno} at {call}: {outcome:?}");
+        outcome
+    }
+
+    /// Stops the process after the call, for as long as `meddle` takes.
+    pub fn pause_at(&self, run: Run<'_>, call: &Call, meddle: impl FnOnce()) -> Outcome {
+        let strace = self.traced(run, &call.injection("signal=STOP")).spawn();
+        eventually(&format!("it stops at {call}"), || self.log().contains("stopped by SIGSTOP"));
+        meddle();
+        kill(Pid::from_raw(strace.child_pid().cast_signed()), Signal::SIGCONT).unwrap();
+        strace.finish()
+    }
+
+    pub fn log(&self) -> String {
+        self.0.read("trace")
+    }
+
+    /// strace has the rights of what it traces, so it cannot read arguments out of a process that forbids dumps.
+    fn traced<'a>(&self, run: Run<'a>, injection: &str) -> Run<'a> {
+        self.0.write("trace", "").chmod("trace", 0o666);
+        run.under(&format!("strace --output=@/trace --raw=all {injection}"))
+    }
+}
+
+impl Call {
+    fn injection(&self, what: &str) -> String {
+        format!("--inject={}:{what}:when={}", self.name, self.nth)
+    }
+}
+
+impl Display for Call {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        write!(out, "{} number {}", self.name, self.nth)
+    }
+}

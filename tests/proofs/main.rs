@@ -1,0 +1,17 @@
+//! podprep's promises, under kills, faults, races and floods. `docs/proofs.md` lists them.
+
+#[macro_use]
+mod harness;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod brevity;
+mod concurrency;
+mod core_dumps;
+mod faults;
+mod growth;
+mod limits;
+mod link_swap;
+mod rotation;
+mod secrecy;
+mod storm;
