@@ -100,8 +100,9 @@ fn each_limit_is_refused_by_name() {
 fn up_to_the_limits_256_descriptors_are_enough() {
     let sandbox = Sandbox::new();
     sandbox.write(&format!("in/{}key", "d/".repeat(32)), "k");
+    // Empty, since a page for each would fill the 64 MiB that Docker gives /dev/shm.
     for number in 0..9999 {
-        sandbox.write(&format!("in/{}/{number}", number % 500), "k");
+        sandbox.write(&format!("in/{}/{number}", number % 500), "");
     }
     sandbox.podprep("prepare --copy @/in:@/out").after("ulimit -n 256").succeeds().says("10000 files");
     assert_eq!(sandbox.tree("out"), sandbox.tree("in"));

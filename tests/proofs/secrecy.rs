@@ -39,7 +39,7 @@ const ENDINGS: [(&str, &str); 25] = [
     ("shutdown-failed", "--shutdown-url=URL?token=hunter2 true"),
     ("command-not-found", "no-such-program --password=hunter2"),
     ("command-not-found", "--init no-such-program --password=hunter2"),
-    ("command-not-executable", "@/out/copy/key"),
+    ("command-not-executable", "--copy=@/src/key:%/key %/key"),
 ];
 
 fn secrets() -> Sandbox {
