@@ -4,8 +4,8 @@ use crate::row::Row;
 
 const WIDTH: usize = 640;
 const PAIR_HEIGHT: usize = 68;
-const BARS_LEFT: f64 = 130.0;
-const LONGEST_BAR: f64 = 420.0;
+const BARS_LEFT: f64 = 150.0;
+const LONGEST_BAR: f64 = 410.0;
 
 pub fn draw(rows: &[Row]) -> String {
     let mut shapes = Vec::new();
