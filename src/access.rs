@@ -3,7 +3,8 @@
 use crate::report::{append, attributes, reason, show};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, open};
-use nix::sys::stat::{Mode, stat};
+use nix::libc;
+use nix::sys::stat::{FileStat, Mode, stat};
 use nix::unistd::{AccessFlags, faccessat, getegid, geteuid, getgroups, read};
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,28 @@ use std::path::{Path, PathBuf};
 pub const ENTER: AccessFlags = AccessFlags::X_OK;
 pub const READ: AccessFlags = AccessFlags::R_OK;
 pub const WRITE: AccessFlags = AccessFlags::W_OK;
+
+/// Opening a FIFO with these does not block, and a terminal does not become podprep's.
+pub const TO_READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY).union(OFlag::O_CLOEXEC);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileType {
+    Regular,
+    Directory,
+    Link,
+    Special,
+}
+
+impl FileType {
+    pub fn of(stat: &FileStat) -> FileType {
+        match stat.st_mode & libc::S_IFMT {
+            libc::S_IFREG => FileType::Regular,
+            libc::S_IFDIR => FileType::Directory,
+            libc::S_IFLNK => FileType::Link,
+            _ => FileType::Special,
+        }
+    }
+}
 
 /// Groups, ACLs, capabilities and read-only mounts all count.
 pub fn permits(directory: BorrowedFd<'_>, path: &Path, wanted: AccessFlags) -> nix::Result<()> {
@@ -100,7 +123,7 @@ impl Refusal {
 
 /// Reads at most `limit` bytes, and never blocks on a FIFO.
 pub fn read_up_to(path: &Path, limit: usize) -> nix::Result<Vec<u8>> {
-    let file = open(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC, Mode::empty())?;
+    let file = open(path, TO_READ, Mode::empty())?;
     let (mut content, mut chunk) = (Vec::new(), [0; 4096]);
     while content.len() < limit {
         match read(&file, &mut chunk)? {

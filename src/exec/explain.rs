@@ -2,11 +2,10 @@
 
 use super::header::{Header, machine_name, own_machine};
 use super::{Environment, find};
-use crate::access::{self, ENTER, Refusal};
+use crate::access::{self, ENTER, FileType, Refusal};
 use crate::bytes;
 use crate::report::{Kind, Problem, Shown, attributes, problem, reason, show};
 use nix::errno::Errno;
-use nix::libc::{S_IFDIR, S_IFMT, S_IFREG};
 use nix::sys::stat::stat;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use std::path::Path;
@@ -62,13 +61,13 @@ fn file_fault(path: &Path) -> Option<Problem> {
                 "correct the path, and check that no volume is mounted over it"));
         }
     };
-    if stat.st_mode & S_IFMT == S_IFDIR {
+    if FileType::of(&stat) == FileType::Directory {
         Some(problem!(CommandIsDirectory, "{shown} is a directory";
             "name the program inside it; check the Dockerfile's COPY"))
     } else if statvfs(path).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC)) {
         Some(problem!(NoexecMount, "{shown} is on a noexec mount";
             "put it on another volume (with Docker, --tmpfs DIR:exec), or run a script through its interpreter"))
-    } else if stat.st_mode & S_IFMT != S_IFREG || access::check(path, ENTER).is_err() {
+    } else if FileType::of(&stat) != FileType::Regular || access::check(path, ENTER).is_err() {
         Some(problem!(CommandNotExecutable, "{} may not execute {shown}", access::who();
             "{shown} is {}", attributes(&stat);
             "in the image: chmod a+rx {shown}; from a ConfigMap: defaultMode: 0555"))

@@ -1,12 +1,11 @@
 //! From CMD's first word to a path, as a shell finds it.
 
 use super::Environment;
-use crate::access::{self, ENTER};
+use crate::access::{self, ENTER, FileType};
 use crate::bytes;
 use crate::report::{Problem, Result, Shown, append, problem};
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
-use nix::libc::{S_IFMT, S_IFREG};
 use nix::sys::stat::stat;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -30,7 +29,7 @@ pub fn find(name: &[u8], environment: &Environment) -> Result<PathBuf> {
     {
         let candidate = directory.join(bytes::as_path(name));
         match stat(&candidate) {
-            Ok(stat) if stat.st_mode & S_IFMT != S_IFREG => {}
+            Ok(stat) if FileType::of(&stat) != FileType::Regular => {}
             Ok(_) if access::permits(AT_FDCWD, &candidate, ENTER).is_ok() => return Ok(candidate),
             Ok(_) => not_executable = not_executable.or(Some(candidate)),
             Err(Errno::EACCES) => closed.push(candidate),
@@ -42,7 +41,7 @@ pub fn find(name: &[u8], environment: &Environment) -> Result<PathBuf> {
 }
 
 pub fn is_regular(path: &Path) -> bool {
-    stat(path).is_ok_and(|stat| stat.st_mode & S_IFMT == S_IFREG)
+    stat(path).is_ok_and(|stat| FileType::of(&stat) == FileType::Regular)
 }
 
 fn not_on_path(name: &[u8], search_path: &[u8], closed: &[PathBuf]) -> Problem {

@@ -1,7 +1,8 @@
 //! What the first bytes of a program say: its `#!` line, or its ELF machine and loader.
 
+use crate::access::TO_READ;
 use crate::bytes;
-use nix::fcntl::{OFlag, open};
+use nix::fcntl::open;
 use nix::sys::stat::Mode;
 use nix::sys::uio::pread;
 use std::path::Path;
@@ -30,8 +31,7 @@ type Reader<'a> = &'a dyn Fn(u64, usize) -> Vec<u8>;
 impl Header {
     /// `with_loader` costs two more reads for an ELF file.
     pub fn of_file(path: &Path, with_loader: bool) -> Option<Header> {
-        let file =
-            open(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC, Mode::empty()).ok()?;
+        let file = open(path, TO_READ, Mode::empty()).ok()?;
         Some(Header::parse(&|offset, length| {
             let mut buffer = vec![0; if with_loader || offset == 0 { length } else { return Vec::new() }];
             let count = pread(&file, &mut buffer, offset.cast_signed()).unwrap_or(0);

@@ -6,6 +6,7 @@ use super::source::Sources;
 use super::ssh_key::Ends;
 use super::walk::Handle;
 use super::{FileType, failure, file_id};
+use crate::access::TO_READ;
 use crate::report::Result;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat};
@@ -80,8 +81,7 @@ pub fn compare(
         return Ok(State::Stale);
     }
 
-    let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
-    let file = match openat(directory, entry.place().1, flags, Mode::empty()) {
+    let file = match openat(directory, entry.place().1, TO_READ | OFlag::O_NOFOLLOW, Mode::empty()) {
         Ok(file) if fstat(&file).is_ok_and(|opened| file_id(&opened) == file_id(stat)) => file,
         Err(Errno::EACCES) => return Ok(State::Unreadable),
         _ => return Ok(State::Stale),

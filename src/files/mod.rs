@@ -35,8 +35,10 @@ pub use watch::Watcher;
 #[cfg(any(test, fuzzing))]
 pub use {template::Piece, template::next_piece, text::TextFilter};
 
-use nix::libc;
+use crate::access::FileType;
 use nix::sys::stat::{FileStat, Mode, umask};
+
+const MOST_FILES: usize = 10_000;
 
 /// Clears the umask, and puts it back for CMD.
 struct NoUmask(Mode);
@@ -50,25 +52,6 @@ impl NoUmask {
 impl Drop for NoUmask {
     fn drop(&mut self) {
         umask(self.0);
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum FileType {
-    Regular,
-    Directory,
-    Link,
-    Special,
-}
-
-impl FileType {
-    fn of(stat: &FileStat) -> FileType {
-        match stat.st_mode & libc::S_IFMT {
-            libc::S_IFREG => FileType::Regular,
-            libc::S_IFDIR => FileType::Directory,
-            libc::S_IFLNK => FileType::Link,
-            _ => FileType::Special,
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::job::{Input, Public};
 use super::listing::Listing;
 use super::source::{Found, Sources};
 use super::walk::{self, Located};
-use super::{FileId, FileType, Job, Work, conflicts, failure, template};
+use super::{FileId, FileType, Job, MOST_FILES, Work, conflicts, failure, template};
 use crate::bytes;
 use crate::plan::Origin;
 use crate::report::{Problem, Result, problem, show};
@@ -15,7 +15,6 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 const MOST_BYTES: u64 = 64 << 20;
-const MOST_FILES: usize = 10_000;
 const MOST_LEVELS: usize = 32;
 /// Paths are what the list holds in memory. This is enough for the most files with the longest names.
 const MOST_PATH_BYTES: usize = 8 << 20;

@@ -5,6 +5,7 @@
 //! the kubelet updates them after the switch.
 
 use super::{FileId, FileType, file_id, loan};
+use crate::access::TO_READ;
 use crate::bytes;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, open, openat, readlink};
@@ -136,8 +137,7 @@ impl Sources {
     pub fn open(&mut self, path: &Path) -> nix::Result<OwnedFd> {
         let _as_podprep = loan::suspend();
         let (parent, name) = bytes::split_path(path);
-        let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
-        openat(self.directory(parent)?, name, flags, Mode::empty())
+        openat(self.directory(parent)?, name, TO_READ | OFlag::O_NOFOLLOW, Mode::empty())
     }
 
     pub fn directory(&mut self, path: &Path) -> nix::Result<BorrowedFd<'_>> {

@@ -1,7 +1,7 @@
 //! OpenSSH private keys that ssh will refuse.
 
 use super::entry::Entry;
-use crate::bytes::BYTE_ORDER_MARK;
+use crate::bytes::without_byte_order_mark;
 use crate::report::{Problem, problem, show};
 
 const HEADER: &[u8] = b"-----BEGIN OPENSSH PRIVATE KEY-----";
@@ -21,7 +21,7 @@ impl Ends {
     }
 
     fn after_header(&self) -> Option<&[u8]> {
-        self.head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.head).trim_ascii_start().strip_prefix(HEADER)
+        without_byte_order_mark(&self.head).trim_ascii_start().strip_prefix(HEADER)
     }
 
     pub fn is_key(&self) -> bool {

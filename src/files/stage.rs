@@ -7,6 +7,7 @@ use super::publish::Publication;
 use super::scan::scan;
 use super::source::Sources;
 use super::{FileId, NoUmask, Style, Watcher, Work, failure, file_id, walk};
+use crate::bytes;
 use crate::report::{self, Kind, Problem, Result, show};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use std::hash::Hasher;
@@ -117,7 +118,7 @@ fn remove_departed(before: &[Published], now: &[Published]) {
         if now.binary_search_by(|(other, ..)| key_of_file(other).cmp(&key_of_file(path))).is_ok() {
             continue;
         }
-        let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
+        let (parent, name) = bytes::split_path(path);
         // `open` would bring back a directory that the app has removed.
         let exists = walk::locate(parent, *style).is_ok_and(|located| located.is_directory);
         let Some(Ok(directory)) = exists.then(|| walk::open(parent, *style, style.dir_mode)) else { continue };

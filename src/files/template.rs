@@ -1,9 +1,9 @@
 //! `${file:PATH}`, `${env:NAME}` and `$${`, in one pass.
 
 use super::content::{Part, SourceFile};
-use super::failure;
 use super::source::Sources;
 use super::text::refuse_utf16;
+use super::{MOST_FILES, failure};
 use crate::bytes;
 use crate::report::{Result, Shown, problem, show};
 use std::os::unix::ffi::OsStringExt;
@@ -11,7 +11,6 @@ use std::path::Path;
 
 /// As large as a ConfigMap can be. A template is held in memory, and so are the variables that it names.
 const LARGEST_TEMPLATE: usize = 1 << 20;
-const MOST_FILES: usize = 10_000;
 
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {

@@ -1,6 +1,6 @@
 //! The option `text`, on a stream: no BOM, no leading blank lines, LF for CRLF, and a final newline.
 
-use crate::bytes::BYTE_ORDER_MARK;
+use crate::bytes::without_byte_order_mark;
 use crate::report::{Result, problem, show};
 use std::path::Path;
 
@@ -22,7 +22,7 @@ impl TextFilter {
     /// The first chunk must hold the whole BOM, if there is one.
     pub fn convert(&mut self, mut chunk: &[u8]) -> Vec<u8> {
         if !std::mem::replace(&mut self.has_input, true) {
-            chunk = chunk.strip_prefix(BYTE_ORDER_MARK).unwrap_or(chunk);
+            chunk = without_byte_order_mark(chunk);
         }
         let mut out = Vec::with_capacity(chunk.len());
         for &byte in chunk {

@@ -3,7 +3,7 @@
 use super::FileType;
 use super::failure::as_mounted;
 use super::source::Sources;
-use crate::plan::{Files, Origin};
+use crate::plan::Files;
 use crate::report::{self, Result, Shown, problem, show};
 use crate::{access, bytes};
 use std::path::Path;
@@ -16,11 +16,7 @@ pub fn warn_if_never_changing(files: &Files) -> Result<()> {
     }
     let mounts = access::read_up_to(Path::new("/proc/self/mountinfo"), 4 << 20).unwrap_or_default();
     for rule in &files.rules {
-        let sources = match &rule.origin {
-            Origin::Copy(path) | Origin::Template(path) => std::slice::from_ref(path),
-            Origin::Concat(paths) => paths,
-        };
-        for found in sources.iter().filter_map(|path| Sources::default().resolve(path).ok()) {
+        for found in rule.origin.paths().iter().filter_map(|path| Sources::default().resolve(path).ok()) {
             let is_file = FileType::of(&found.stat) == FileType::Regular;
             if bytes::split(&mounts, b'\n').any(|line| is_sub_path_mount(line, &found.path, is_file)) {
                 report::warn(problem!(NeverChanges, "--watch will not see {} change", show(&as_mounted(&found.path));

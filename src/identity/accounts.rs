@@ -82,7 +82,7 @@ fn is(id: &Id, name: &[u8], number: u32) -> bool {
 }
 
 fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes::split(file.strip_prefix(bytes::BYTE_ORDER_MARK).unwrap_or(file), b'\n').map(<[u8]>::trim_ascii)
+    bytes::split(bytes::without_byte_order_mark(file), b'\n').map(<[u8]>::trim_ascii)
 }
 
 /// Missing fields are empty.

@@ -31,6 +31,16 @@ pub enum Origin {
     Template(PathBuf),
 }
 
+impl Origin {
+    /// The sources that the option names. A template may name more inside itself.
+    pub fn paths(&self) -> &[PathBuf] {
+        match self {
+            Origin::Copy(path) | Origin::Template(path) => std::slice::from_ref(path),
+            Origin::Concat(paths) => paths,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Destination {
     /// Absolute, or relative to the home.

@@ -118,7 +118,7 @@ fn detect(annotations_file: &Path, sidecars: &mut Vec<Sidecar>) {
 
 /// The downward API writes one `key="value"` a line, with line ends in values escaped.
 pub fn is_annotated(file: &[u8], key: &str) -> bool {
-    bytes::split(file.strip_prefix(bytes::BYTE_ORDER_MARK).unwrap_or(file), b'\n').any(|line| {
+    bytes::split(bytes::without_byte_order_mark(file), b'\n').any(|line| {
         let (name, value) = bytes::cut(line, b'=');
         let is_off = matches!(value.unwrap_or_default().trim_ascii(), b"" | b"\"\"" | b"false" | b"\"false\"");
         name.trim_ascii() == key.as_bytes() && !is_off

@@ -101,10 +101,7 @@ impl Podprep {
 
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
         let files = &self.plan.files;
-        let of_rules = files.rules.iter().flat_map(|rule| match &rule.origin {
-            Origin::Copy(path) | Origin::Template(path) => std::slice::from_ref(path),
-            Origin::Concat(paths) => paths,
-        });
+        let of_rules = files.rules.iter().flat_map(|rule| rule.origin.paths());
         of_rules.chain(files.exports.iter().map(|export| &export.file))
     }
 
