@@ -12,6 +12,20 @@ die() { say "$*"; exit 1; }
 # persist CMD...: tries a download three times.
 persist() { "$@" || { sleep 5; "$@"; } || { sleep 20; "$@"; }; }
 
+# install_packages NAME...: those of these Debian packages that are missing. Needs root.
+install_packages() {
+    local package missing=()
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
+    for package in "$@"; do
+        [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    persist "${apt[@]}" update
+    persist "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
 # cached NAME STAMP CMD...: has CMD fill the directory $CACHE/NAME, its last
 # argument, unless that last succeeded with the same stamp.
 cached() {
