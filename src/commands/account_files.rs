@@ -3,7 +3,7 @@
 //! Whoever owns the passwd file can give itself uid 0 in it, and then use `su`. So the files stay
 //! root's when root writes them, whatever `--user` and `--owner` say.
 
-use crate::files::{Job, Stager, Work};
+use crate::files::{self, Job, Work};
 use crate::fs::DirPolicy;
 use crate::fs::access::{self, ENTER, WRITE};
 use crate::fs::path::file_id;
@@ -64,7 +64,7 @@ pub fn amend_etc(passwd: &Passwd, policy: DirPolicy, strictness: Strictness) -> 
             jobs,
             ..Work::default()
         };
-        Stager::new(work, None, strictness).stage()?;
+        files::stage(work, strictness)?;
         report::step(format_args!(
             "wrote the account {} to /etc",
             Shown(&passwd.name)
@@ -80,10 +80,7 @@ fn jobs_in_etc(passwd: &Passwd, policy: DirPolicy) -> Result<Vec<Job>> {
 }
 
 fn as_own(policy: DirPolicy) -> DirPolicy {
-    let owner = Owner {
-        uid: policy.euid,
-        gid: None,
-    };
+    let owner = Owner::of_uid(policy.euid);
     DirPolicy { owner, ..policy }
 }
 

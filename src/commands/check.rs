@@ -51,10 +51,9 @@ fn check_container(mut context: Context<'_>, table: &mut Table) -> Result<()> {
     volumes::check(&mut context, table);
     for in_home in [false, true] {
         context.each_directory(in_home, |path, mode, policy| {
-            table.add(
-                "directory",
-                fs::verify_directory(path, mode, policy).map(|()| show(path).to_string()),
-            );
+            let verified = fs::verify_directory(path, mode, policy)
+                .and_then(|directory| context.app(policy).require_directory(&directory, policy));
+            table.add("directory", verified.map(|()| show(path).to_string()));
             Ok(())
         })?;
     }

@@ -5,8 +5,9 @@ use crate::bytes;
 use crate::exec::Environment;
 use crate::files::{Job, VariableWork, Work};
 use crate::fs::DirPolicy;
+use crate::fs::usable::{App, View};
 use crate::identity::{Accounts, Passwd, User};
-use crate::plan::{Destination, FileOptions, Id, Plan};
+use crate::plan::{Destination, FileOptions, Id, Plan, Watch};
 use crate::report::{Result, problem};
 use std::path::{Path, PathBuf};
 
@@ -46,7 +47,7 @@ impl<'a> Context<'a> {
         Ok(context)
     }
 
-    fn policy_with(&self, options: &FileOptions) -> Result<DirPolicy> {
+    pub fn policy_with(&self, options: &FileOptions) -> Result<DirPolicy> {
         let owner = match &options.owner {
             Some(spec) => self.user.owner(Some(spec))?,
             None => self.policy.owner,
@@ -56,6 +57,17 @@ impl<'a> Context<'a> {
             options.dir_mode.unwrap_or(self.policy.dir_mode),
             self.policy.dry_run,
         ))
+    }
+
+    /// Who will use what is made under this policy.
+    pub fn app(&self, policy: DirPolicy) -> App {
+        App {
+            credentials: self.user.credentials_of(policy.owner),
+            view: match self.plan.supervision.has_command {
+                true => View::SameContainer,
+                false => View::OtherContainer,
+            },
+        }
     }
 
     pub fn path_of(&self, destination: &Destination) -> Result<PathBuf> {
@@ -135,7 +147,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn work(&self, passwd: Option<&(PathBuf, Passwd)>) -> Result<Work<'a>> {
-        let files = &self.plan.files;
+        let (files, supervision) = (&self.plan.files, &self.plan.supervision);
         let mut work = Work {
             jobs: Vec::new(),
             variables: VariableWork {
@@ -146,22 +158,28 @@ impl<'a> Context<'a> {
             },
             glob_modes: &files.glob_modes,
             environment: self.environment.clone(),
+            watch: supervision.watch,
+            may_resume: supervision.watch == Watch::All && !supervision.has_command,
         };
         if let Some(home) = &self.home {
             work.environment.set(b"HOME", bytes::of_path(home));
         }
         for rule in &files.rules {
             let mode = rule.options.mode.unwrap_or(files.mode);
-            work.jobs.push(Job::secret(
-                rule,
+            let (path, policy) = (
                 self.path_of(&rule.destination)?,
-                mode,
                 self.policy_with(&rule.options)?,
-            ));
+            );
+            work.jobs
+                .push(Job::secret(rule, path, mode, policy, self.app(policy)));
         }
         if let Some((directory, passwd)) = passwd {
             let jobs = account_files::jobs(directory, passwd, &work.jobs, self.policy)?;
-            work.jobs.extend(jobs);
+            let app = Some(self.app(self.policy));
+            work.jobs.extend(jobs.into_iter().map(|job| Job {
+                app: app.clone(),
+                ..job
+            }));
         }
         Ok(work)
     }

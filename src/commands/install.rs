@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use crate::exec::{self, Environment};
-use crate::files::{Job, Stager, Work};
+use crate::files::{self, Job, Work};
 use crate::plan::{Destination, Plan};
 use crate::report::{self, Result, errno_of, problem, reason, show};
 
@@ -27,15 +27,11 @@ pub fn install(plan: &Plan, environment: &Environment, destination: &Destination
         destination.ends_in_slash,
         context.policy,
     );
-    Stager::new(
-        Work {
-            jobs: vec![job],
-            ..Work::default()
-        },
-        None,
-        plan.messages.strictness,
-    )
-    .stage()?;
+    let work = Work {
+        jobs: vec![job],
+        ..Work::default()
+    };
+    files::stage(work, plan.messages.strictness)?;
     report::step(format_args!("installed at {}", show(&path)));
     Ok(0)
 }

@@ -6,6 +6,7 @@ mod check;
 mod context;
 mod doctor;
 mod environment;
+mod following;
 mod install;
 mod other_names;
 mod places;

@@ -25,10 +25,10 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     // True if the home is now that other uid's, so that podprep's own access to it proves nothing.
     let create = |path: &Path| -> Result<bool> {
         if is_for_another {
-            return Ok(fs::make_home(path, policy, plan.messages.strictness)? == owner.uid);
+            return Ok(fs::make_home(path, policy)? == owner.uid);
         }
         if !policy.dry_run && matches!(stat(path), Err(Errno::ENOENT | Errno::EACCES)) {
-            fs::make_home(path, policy, plan.messages.strictness)?;
+            fs::make_home(path, policy)?;
         }
         Ok(false)
     };

@@ -1,22 +1,22 @@
 //! `podprep prepare`, whose steps are also the first of `podprep run`.
 
 use super::context::Context;
-use super::{accounts, places, staging, volumes, waiting};
+use super::{accounts, following, places, staging, volumes, waiting};
 use crate::exec::Environment;
-use crate::files::{Staged, Stager};
+use crate::files::{Follower, Staged};
 use crate::fs;
 use crate::identity::{self, Passwd};
 use crate::interrupt;
-use crate::plan::Plan;
-use crate::report::{self, Result};
+use crate::plan::{Plan, Watch};
+use crate::report::Result;
 use crate::supervise::{self, Refresher};
 use crate::wait::{self, Waiter};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The container as it is when only the waits for services remain.
 pub struct Prepared<'a> {
     pub context: Context<'a>,
-    pub stager: Stager<'a>,
+    pub follower: Option<Follower<'a>>,
     pub staged: Staged,
     pub passwd: Option<(PathBuf, Passwd)>,
     /// The one that `--workdir` chose.
@@ -27,16 +27,18 @@ pub struct Prepared<'a> {
 pub fn prepare(plan: &Plan, environment: &Environment) -> Result<u8> {
     let mut prepared = prepare_container(plan, environment)?;
     waiting::wait_without_cmd(&mut prepared.waiter, &prepared.context, environment)?;
-    if !plan.supervision.watch {
+    if plan.supervision.watch != Watch::All {
         interrupt::check()?;
         return Ok(0);
     }
     let queue = supervise::capture_signals()?;
-    let signals_others = plan.supervision.reload_pidfile.is_some();
-    prepared.context.user.become_parent(true, signals_others)?;
-    report::step(format_args!("watching the sources"));
-    let refresher = Refresher::new(prepared.stager, &prepared.staged, &plan.supervision);
-    Ok(supervise::supervise(&queue, None, Some(refresher)))
+    let (user, supervision) = (&prepared.context.user, &plan.supervision);
+    let mut refresher = None;
+    if let Some(follower) = prepared.follower {
+        following::reduce_rights(user, supervision, &follower, &prepared.staged.followed)?;
+        refresher = Some(Refresher::new(follower, &prepared.staged, supervision));
+    }
+    Ok(supervise::supervise(&queue, None, refresher))
 }
 
 /// Every step up to the waits for services, in order.
@@ -49,15 +51,12 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
     identity::check_expected(&plan.identity, &context.user)?;
 
     // A path in `~/` has no meaning until the home is chosen, and the home may be in a `--mkdir`.
-    let make_directory = |path: &Path, mode, policy| {
-        fs::make_directory(path, mode, policy, plan.messages.strictness)
-    };
     volumes::own(&mut context, false)?;
-    context.each_directory(false, make_directory)?;
+    make_directories(&context, false)?;
     volumes::seed(&mut context, false)?;
     places::choose_home(&mut context)?;
     volumes::own(&mut context, true)?;
-    context.each_directory(true, make_directory)?;
+    make_directories(&context, true)?;
     volumes::seed(&mut context, true)?;
 
     let mut waiter = Waiter::new(
@@ -69,17 +68,25 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
     wait::warn_of_partial_sources(plan)?;
 
     let passwd = accounts::build_passwd(&context)?;
-    let (stager, staged) = staging::stage(&context, passwd.as_ref())?;
+    let (staged, follower) = staging::stage(&context, passwd.as_ref())?;
 
     // Only now, since staging into `~/` may have made the home.
     places::examine_inherited_home(&context)?;
     let workdir = places::choose_workdir(&context)?;
     Ok(Prepared {
         context,
-        stager,
+        follower,
         staged,
         passwd,
         workdir,
         waiter,
+    })
+}
+
+/// Each `--mkdir` that is in the home, or each that is not.
+fn make_directories(context: &Context<'_>, in_home: bool) -> Result<()> {
+    context.each_directory(in_home, |path, mode, policy| {
+        let directory = fs::make_directory(path, mode, policy)?;
+        context.app(policy).require_directory(&directory, policy)
     })
 }

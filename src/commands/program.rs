@@ -2,7 +2,7 @@
 
 use crate::bytes;
 use crate::exec::{self, Environment};
-use crate::plan::{Files, Plan};
+use crate::plan::{Files, Plan, Watch};
 use crate::report::{self, Result, Shown};
 use std::ffi::OsStr;
 use std::mem::take;
@@ -70,5 +70,5 @@ fn skip_preparation(plan: &mut Plan) {
     plan.program.is_another = true;
     plan.variables.required.clear();
     plan.waiting.targets.clear();
-    plan.supervision.watch = false;
+    plan.supervision.watch = Watch::Never;
 }

@@ -1,6 +1,7 @@
 //! `podprep run`: prepare, then become CMD, or its parent.
 
 use super::environment::set_variables;
+use super::following;
 use super::prepare::{self, Prepared};
 use super::sidecars::{grace_after, stop_sidecars, warn_of_bypass};
 use super::waiting::Programs;
@@ -44,7 +45,7 @@ fn prepare_and_start(
     set_variables(&prepared, &mut environment)?;
     let Prepared {
         context,
-        stager,
+        follower,
         staged,
         mut waiter,
         ..
@@ -64,25 +65,32 @@ fn prepare_and_start(
         user.become_for_good()?;
         exec::exec(&plan.command, &environment, inherited_mask, last_look)
     };
-    if !plan.supervision.init {
+    let supervision = &plan.supervision;
+    let mut refresher = follower.map(|follower| Refresher::new(follower, &staged, supervision));
+    if let Some(refresher) = &mut refresher {
+        refresher.catch_up()?;
+    }
+    let reduce_rights = |refresher: &Refresher<'_>| {
+        following::reduce_rights(user, supervision, &refresher.follower, &staged.followed)
+    };
+    if !supervision.init {
+        if let Some(refresher) = refresher {
+            supervise::leave_refresher(refresher, plan.messages.strictness, reduce_rights)?;
+        }
         let Err(problem) = become_command(interrupt::check);
         return Err(problem);
     }
 
-    let mut refresher = Refresher::new(stager, &staged, &plan.supervision);
-    refresher.catch_up()?;
     interrupt::check()?;
     let queue = supervise::capture_signals()?;
-    let become_parent = || {
-        user.become_parent(
-            plan.supervision.watch,
-            plan.supervision.reload_pidfile.is_some(),
-        )
+    let become_parent = || match &refresher {
+        Some(refresher) => reduce_rights(refresher),
+        None => user.become_parent(&[]),
     };
     let in_child = || {
         let Err(problem) = become_command(interrupt::forget_own);
         report::fail(&problem)
     };
-    let child = Child::start(&plan.supervision, in_child, become_parent)?;
-    Ok(supervise::supervise(&queue, Some(child), Some(refresher)))
+    let child = Child::start(supervision, in_child, become_parent)?;
+    Ok(supervise::supervise(&queue, Some(child), refresher))
 }

@@ -1,33 +1,33 @@
 //! The first staging of a run.
 
 use super::context::Context;
-use crate::files::{self, Staged, Stager, Watcher};
+use super::following;
+use crate::files::{self, Follower, Staged};
 use crate::identity::Passwd;
+use crate::plan::Watch;
 use crate::report::{self, Result};
 use std::path::PathBuf;
 
-/// Also returns the stager, which a watch goes on using.
+/// Also returns a follower, if any source is to be followed.
 pub fn stage<'a>(
     context: &Context<'a>,
     passwd: Option<&(PathBuf, Passwd)>,
-) -> Result<(Stager<'a>, Staged)> {
-    let plan = context.plan;
-    let work = context.work(passwd)?;
+) -> Result<(Staged, Option<Follower<'a>>)> {
+    let (plan, work) = (context.plan, context.work(passwd)?);
+    let strictness = plan.messages.strictness;
     let (has_files, has_variables) = (!work.jobs.is_empty(), !work.variables.is_empty());
-    files::warn_of_unused_modes(&work, plan.files.has_mode, plan.messages.strictness)?;
-    let mut watcher = None;
-    if plan.supervision.watch {
-        watcher = Some(Watcher::new(plan.messages.strictness)?);
-        files::warn_if_never_changing(&plan.files, plan.messages.strictness)?;
+    files::warn_of_unused_modes(&work, plan.files.has_mode, strictness)?;
+    if plan.supervision.watch == Watch::All {
+        files::warn_if_never_changing(&plan.files, strictness)?;
     }
-    let mut stager = Stager::new(work, watcher, plan.messages.strictness);
     if !has_files && !has_variables {
-        return Ok((stager, Staged::default()));
+        return Ok((Staged::default(), None));
     }
-    let staged = stager.stage()?;
+    let (staged, follower) = files::stage(work, strictness)?;
     if has_files {
-        let files = report::files(staged.files);
-        report::step(format_args!("staged {files} ({} written)", staged.written));
+        let (files, written) = (report::files(staged.files), staged.tally.written);
+        report::step(format_args!("staged {files} ({written} written)"));
     }
-    Ok((stager, staged))
+    following::warn_if_locking_out(&staged, strictness)?;
+    Ok((staged, follower))
 }

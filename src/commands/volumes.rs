@@ -3,8 +3,7 @@
 use super::context::Context;
 use crate::files;
 use crate::fs::{DirPolicy, access, walk};
-use crate::identity::Accounts;
-use crate::plan::{Destination, FileOptions, Own, Plan, Seed};
+use crate::plan::{Destination, Own, Plan, Seed};
 use crate::report::{self, Result, Table, problem, show};
 use crate::volumes::{self, Claims, Outcome, OwnJob, SeedJob};
 use nix::unistd::geteuid;
@@ -82,14 +81,14 @@ fn add_row(table: &mut Table, subject: &'static str, outcome: Result<Outcome>) {
 }
 
 fn run_own(context: &mut Context<'_>, own: &Own) -> Result<Outcome> {
-    let policy = policy_with(context, &own.options)?;
+    let policy = context.policy_with(&own.options)?;
     let mut claims = claims(context);
     // Where one `--own` lies within another, the inner one decides.
     for other in &context.plan.volumes.owned {
         if let Some(path) = locate(context, &other.path) {
             claims
                 .entries
-                .push((path, policy_with(context, &other.options)?));
+                .push((path, context.policy_with(&other.options)?));
         }
     }
     let user = &context.user;
@@ -117,7 +116,7 @@ fn run_own(context: &mut Context<'_>, own: &Own) -> Result<Outcome> {
 /// The groups of an owner that podprep does not become. podprep's primary group is its own.
 fn pod_groups(policy: DirPolicy) -> Vec<u32> {
     let others = access::groups().into_iter().skip(1);
-    others.chain(policy.owner.gid).collect()
+    others.chain(policy.owner.group(None)).collect()
 }
 
 fn run_seed(context: &mut Context<'_>, seed: &Seed) -> Result<Outcome> {
@@ -136,24 +135,10 @@ fn run_seed(context: &mut Context<'_>, seed: &Seed) -> Result<Outcome> {
         destination: context.path_of(&seed.destination)?,
         ends_in_slash: seed.destination.ends_in_slash,
         options: &seed.options,
-        policy: policy_with(context, &seed.options)?,
+        policy: context.policy_with(&seed.options)?,
+        creates_as_owner: false,
     };
     volumes::seed(&job, &claims)
-}
-
-/// An owner that is written without a group takes its account's, as `--user` does.
-fn policy_with(context: &Context<'_>, options: &FileOptions) -> Result<DirPolicy> {
-    let mut policy = context.policy;
-    policy.dir_mode = options.dir_mode.unwrap_or(policy.dir_mode);
-    if let Some(spec) = options.owner.as_ref().or(context.plan.files.owner.as_ref()) {
-        policy.owner = context.user.owner(Some(spec))?;
-        if spec.group.is_none() {
-            policy.owner.gid = Accounts::of_image()
-                .user(&spec.user)
-                .map(|account| account.gid);
-        }
-    }
-    Ok(policy)
 }
 
 /// What staging, `--passwd`, `--mkdir` and `--home` are in charge of. They run later and report
@@ -195,7 +180,7 @@ fn locate(context: &Context<'_>, destination: &Destination) -> Option<PathBuf> {
 fn locate_path(context: &Context<'_>, path: &Path) -> PathBuf {
     let policy = DirPolicy::new(context.policy.owner, context.policy.dir_mode, true);
     match walk::locate(path, policy) {
-        Ok(located) => located.path,
+        Ok((reached, _)) => reached.path(),
         Err(_) => path.components().collect(),
     }
 }

@@ -1,6 +1,5 @@
 //! What the kernel lets this process do with a path, and which component is to blame if not.
 
-use super::fsuid::Fsuid;
 use super::path::MAX_LINKS;
 use crate::report::{append, attributes, reason, show};
 use caps::Capability;
@@ -9,10 +8,12 @@ use nix::fcntl::{AT_FDCWD, OFlag, open, openat};
 use nix::libc;
 use nix::sys::stat::{FileStat, Mode, fstat, stat};
 use nix::sys::statvfs::{FsFlags, fstatvfs};
-use nix::unistd::{AccessFlags, getegid, geteuid, getgid, getgroups, getuid, read};
+use nix::unistd::{AccessFlags, getgid, getgroups, getuid, read, setfsgid, setfsuid};
 use rustix::fs::{Access, AtFlags, accessat};
+use rustix::thread::capabilities;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 pub const ENTER: AccessFlags = AccessFlags::X_OK;
 pub const READ: AccessFlags = AccessFlags::R_OK;
@@ -43,40 +44,37 @@ impl FileType {
     }
 }
 
-/// Judges by the effective ids. Groups, ACLs, capabilities and read-only mounts all count.
+/// Judges by the ids that this thread makes file operations with. Groups, ACLs, capabilities and
+/// read-only mounts all count.
 pub fn permits(directory: BorrowedFd<'_>, path: &Path, wanted: AccessFlags) -> nix::Result<()> {
-    match ask_kernel(directory, path, wanted, AtFlags::EACCESS) {
-        // The old call judges by the real ids, which is as good while they are the same.
-        Err(Errno::ENOSYS | Errno::EPERM) if getuid() == geteuid() && getgid() == getegid() => {
-            ask_kernel(directory, path, wanted, AtFlags::empty())
-        }
-        Err(Errno::ENOSYS | Errno::EPERM) => {
-            judge_by_mode(directory, path, wanted, geteuid().as_raw())
-        }
-        answer => answer,
+    if *HAS_FACCESSAT2 {
+        return ask_kernel(directory, path, wanted, AtFlags::EACCESS);
     }
+    // The old call judges by the real ids and the permitted capabilities.
+    let has_all_raised = capabilities(None).is_ok_and(|sets| sets.effective == sets.permitted);
+    if (fsuid(), fsgid()) == (getuid().as_raw(), getgid().as_raw()) && has_all_raised {
+        return ask_kernel(directory, path, wanted, AtFlags::empty());
+    }
+    judge_by_mode(directory, path, wanted)
 }
 
-/// `permits` for a directory itself, while podprep may be acting as another uid.
-pub fn permits_in(directory: BorrowedFd<'_>, wanted: AccessFlags, fsuid: Fsuid) -> nix::Result<()> {
-    let itself = Path::new(".");
-    if fsuid.is_own() {
-        return permits(directory, itself, wanted);
-    }
-    // The second flag means nothing for ".". It keeps rustix from falling back to the old call,
-    // which would answer for root.
-    match ask_kernel(
-        directory,
-        itself,
-        wanted,
-        AtFlags::EACCESS | AtFlags::SYMLINK_NOFOLLOW,
-    ) {
-        Err(Errno::ENOSYS | Errno::EPERM) => judge_by_mode(directory, itself, wanted, fsuid.uid()),
-        answer => answer,
-    }
+/// Linux before 5.8 lacks it, and old seccomp profiles give EPERM. The second flag keeps rustix
+/// from falling back to the old call.
+static HAS_FACCESSAT2: LazyLock<bool> = LazyLock::new(|| {
+    let flags = AtFlags::EACCESS | AtFlags::SYMLINK_NOFOLLOW;
+    let answer = ask_kernel(AT_FDCWD, Path::new("/"), AccessFlags::F_OK, flags);
+    !matches!(answer, Err(Errno::ENOSYS | Errno::EPERM))
+});
+
+/// The uid that this thread makes file operations as. An invalid id changes nothing.
+pub fn fsuid() -> u32 {
+    setfsuid(u32::MAX.into()).as_raw()
 }
 
-/// Any flag needs `faccessat2`. Linux before 5.8 lacks that, and old seccomp profiles give EPERM.
+pub fn fsgid() -> u32 {
+    setfsgid(u32::MAX.into()).as_raw()
+}
+
 fn ask_kernel(
     directory: BorrowedFd<'_>,
     path: &Path,
@@ -89,12 +87,7 @@ fn ask_kernel(
 
 /// What the kernel would answer, but for ACLs. Reaching the file is the kernel's own test of the
 /// directories on the way.
-fn judge_by_mode(
-    directory: BorrowedFd<'_>,
-    path: &Path,
-    wanted: AccessFlags,
-    uid: u32,
-) -> nix::Result<()> {
+fn judge_by_mode(directory: BorrowedFd<'_>, path: &Path, wanted: AccessFlags) -> nix::Result<()> {
     let file = openat(
         directory,
         path,
@@ -111,16 +104,8 @@ fn judge_by_mode(
     if wanted.contains(ENTER) && !is_directory && !may_run {
         return Err(Errno::EACCES);
     }
-    let shift = if stat.st_uid == uid {
-        6
-    } else if groups().contains(&stat.st_gid) {
-        3
-    } else {
-        0
-    };
-    let granted = AccessFlags::from_bits_truncate((stat.st_mode >> shift & 0o7).cast_signed());
     let only_reads = wanted == READ || is_directory && !wanted.contains(WRITE);
-    if granted.contains(wanted)
+    if mode_grants(&stat, fsuid(), &groups(), wanted)
         || has_capability(Capability::CAP_DAC_OVERRIDE)
         || only_reads && has_capability(Capability::CAP_DAC_READ_SEARCH)
     {
@@ -129,14 +114,25 @@ fn judge_by_mode(
     Err(Errno::EACCES)
 }
 
-pub fn has_capability(capability: Capability) -> bool {
-    rustix::thread::capabilities(None)
-        .is_ok_and(|sets| sets.effective.bits() & capability.bitmask() != 0)
+/// Whether an entry's owner and mode give this uid, with these groups, what is wanted.
+pub fn mode_grants(stat: &FileStat, uid: u32, groups: &[u32], wanted: AccessFlags) -> bool {
+    let shift = if stat.st_uid == uid {
+        6
+    } else if groups.contains(&stat.st_gid) {
+        3
+    } else {
+        0
+    };
+    AccessFlags::from_bits_truncate((stat.st_mode >> shift & 0o7).cast_signed()).contains(wanted)
 }
 
-/// The effective gid, then the other groups.
+pub fn has_capability(capability: Capability) -> bool {
+    capabilities(None).is_ok_and(|sets| sets.effective.bits() & capability.bitmask() != 0)
+}
+
+/// The gid that file operations are made with, then the other groups.
 pub fn groups() -> Vec<u32> {
-    let mut groups = vec![getegid().as_raw()];
+    let mut groups = vec![fsgid()];
     for group in getgroups().unwrap_or_default() {
         if !groups.contains(&group.as_raw()) {
             groups.push(group.as_raw());
@@ -155,7 +151,7 @@ pub fn describe(uid: u32, groups: &[u32]) -> String {
 }
 
 pub fn who() -> String {
-    describe(geteuid().as_raw(), &groups())
+    describe(fsuid(), &groups())
 }
 
 pub struct Refusal {

@@ -6,10 +6,9 @@ use super::policy::DirPolicy;
 use super::retry::Failure;
 use crate::bytes;
 use crate::plan::Owner;
-use crate::report::{Problem, attributes, problem, reason, show};
+use crate::report::{Problem, problem, reason, show};
 use caps::Capability;
 use nix::errno::Errno;
-use nix::sys::stat::FileStat;
 use std::path::Path;
 
 const USE_MEMORY: &str =
@@ -44,7 +43,7 @@ fn explain(path: &Path, errno: Errno, policy: DirPolicy) -> Problem {
                 refusal = Refusal::find(parent, errno);
             }
             let as_root = match policy.euid {
-                0 => "; root needs CHOWN, or DAC_OVERRIDE, to enter another's directory",
+                0 => "; root needs DAC_OVERRIDE, or SETUID, to enter another's directory",
                 _ => "",
             };
             problem!(DestinationUnwritable, "{} cannot write {shown}", access::who();
@@ -65,7 +64,7 @@ pub fn owner_refused(path: &Path, errno: Errno, policy: DirPolicy) -> Failure {
     if !matches!(errno, Errno::EPERM | Errno::EINVAL) {
         return unwritable(path, errno, policy);
     }
-    let owner = match policy.owner.gid {
+    let owner = match policy.owner.group(None) {
         Some(gid) => format!("{}:{gid}", policy.owner.uid),
         None => policy.owner.uid.to_string(),
     };
@@ -98,7 +97,7 @@ pub fn owner_refused(path: &Path, errno: Errno, policy: DirPolicy) -> Failure {
 
 /// `uid 70000`, if this user namespace has no such id.
 fn unmapped_id(owner: Owner) -> Option<String> {
-    for (kind, id) in [("uid", Some(owner.uid)), ("gid", owner.gid)] {
+    for (kind, id) in [("uid", Some(owner.uid)), ("gid", owner.group(None))] {
         let map = access::read_up_to(Path::new(&format!("/proc/self/{kind}_map")), 64 << 10);
         if let (Some(id), Ok(map)) = (id, map)
             && !is_mapped(&map, id)
@@ -126,11 +125,31 @@ pub fn not_staged(path: &Path, cause: &str) -> Problem {
         "run podprep prepare with these options; to follow a changing Secret, with --watch")
 }
 
-pub fn wrong_owner_or_mode(path: &Path, stat: &FileStat, mode: u32, uid: u32) -> Problem {
-    let found = attributes(stat);
+pub fn wrong_owner_or_mode(path: &Path, found: &str, mode: u32, uid: u32) -> Problem {
     not_staged(
         path,
         &format!("it is {found}, and should be 0{mode:03o} for uid {uid}"),
+    )
+}
+
+/// For a SRC that does not exist and looks like a shell's pattern, which `optional` must not excuse.
+pub fn unexpanded_pattern(source: &Path) -> Option<Problem> {
+    let name = source.file_name()?;
+    let directory = show(source.parent()?);
+    let fix = match name.as_encoded_bytes() {
+        b"*" => format!("drop the /*: {directory} alone stands for all that is in it"),
+        pattern if pattern.contains(&b'*') => {
+            format!(
+                "name {directory} alone, and add the option include={}",
+                show(name)
+            )
+        }
+        _ => return None,
+    };
+    Some(
+        problem!(SourceMissing, "the source {} is missing", show(source);
+        "no shell has expanded the *, and podprep takes it as part of a name";
+        "{fix}"),
     )
 }
 

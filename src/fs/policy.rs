@@ -8,17 +8,17 @@ use nix::unistd::geteuid;
 pub struct DirPolicy {
     pub owner: Owner,
     pub dir_mode: u32,
+    /// Another of the run's owners, whose directory holds this one's files.
+    pub host: Option<u32>,
     /// podprep's own effective uid.
     pub euid: u32,
     /// For `check`: nothing is created, changed or repaired.
     pub dry_run: bool,
-    /// Whether a closed directory may be entered by acting as its owner.
+    /// Whether podprep may make file operations as the owner.
     pub may_act_as_owner: bool,
     /// Whether a closed directory's owner or mode may be changed for a moment, and whether such a
     /// change by a killed run is undone.
     pub may_borrow: bool,
-    /// The file system has refused `chown`, so everything is made as the owner from the start.
-    pub creates_as_owner: bool,
 }
 
 impl DirPolicy {
@@ -26,16 +26,24 @@ impl DirPolicy {
         DirPolicy {
             owner,
             dir_mode,
+            host: None,
             euid: geteuid().as_raw(),
             dry_run,
             may_act_as_owner: true,
             may_borrow: !dry_run,
-            creates_as_owner: false,
+        }
+    }
+
+    /// For a look that must leave no trace.
+    pub fn without_borrowing(self) -> DirPolicy {
+        DirPolicy {
+            may_borrow: false,
+            ..self
         }
     }
 
     /// Whether directories made under this policy can be closed to podprep itself.
-    pub fn may_need_loan(&self) -> bool {
+    pub fn may_need_to_borrow(&self) -> bool {
         self.owner.uid != self.euid || self.dir_mode & 0o200 == 0
     }
 }

@@ -1,16 +1,16 @@
 //! Which failures another attempt can cure, and for how long it is tried.
 //!
-//! Nothing locks a source or a destination. A source may change while it is read, and two podpreps
-//! that share a destination can get in each other's way. Every attempt starts afresh and leaves
-//! only whole files, so trying again is always safe.
+//! A source may change while it is read, and two podpreps that share a directory can get in each
+//! other's way. Every attempt starts afresh and leaves only whole files, so trying again is always
+//! safe.
 
 use super::policy::DirPolicy;
 use crate::report::{Kind, Problem, Result};
 use nix::errno::Errno;
 use std::time::{Duration, Instant};
 
-/// How long sources may keep changing before podprep gives up.
-const MAX_SOURCE_WAIT: Duration = Duration::from_secs(10);
+/// How long sources may keep changing, or a destination stay locked, before podprep gives up.
+const MAX_WAIT: Duration = Duration::from_secs(10);
 const MAX_COLLISIONS: u32 = 40;
 /// The usual cause has passed by the time that it is seen, so the first retries do not pause.
 const IMMEDIATE_RETRIES: u32 = 3;
@@ -23,12 +23,10 @@ pub type Attempt<T> = std::result::Result<T, Failure>;
 pub enum Failure {
     /// It would fail again.
     Final(Problem),
-    /// A source changed while it was read, or is still being written.
-    SourceChanged(Problem),
+    /// A source changed while it was read, or another podprep has locked the destination.
+    Busy(Problem),
     /// Another podprep in the same destination may have been the cause.
     Collision(Problem),
-    /// podprep has since removed the cause, or found a way round it.
-    Cured(Problem),
 }
 
 impl Failure {
@@ -36,26 +34,21 @@ impl Failure {
     pub fn of_call(problem: Problem, errno: Errno, policy: DirPolicy) -> Failure {
         match errno {
             _ if policy.dry_run => Failure::Final(problem),
-            // Another run cleared a scratch directory in the moment before it was locked.
-            Errno::ENOENT => Failure::Collision(problem),
-            // Another run has the directory on loan, or ended this run's loan.
-            Errno::EACCES | Errno::EPERM if policy.may_need_loan() => Failure::Collision(problem),
+            // Another run took a temporary name for a killed run's, or was first to a new name.
+            Errno::ENOENT | Errno::EEXIST => Failure::Collision(problem),
+            // Another run has borrowed the directory, or has given back what this run borrowed.
+            Errno::EACCES | Errno::EPERM if policy.may_need_to_borrow() => {
+                Failure::Collision(problem)
+            }
             _ => Failure::Final(problem),
         }
-    }
-
-    /// Whether `chown` was refused to a root that has not yet tried to create as the owner.
-    pub fn may_pass_as_owner(&self, policy: DirPolicy) -> bool {
-        matches!(self, Failure::Final(problem) if problem.kind == Kind::OwnerRefused)
-            && policy.owner.uid != policy.euid
-            && !policy.creates_as_owner
     }
 }
 
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Failure {
         match problem.kind {
-            Kind::SourceUnstable => Failure::SourceChanged(problem),
+            Kind::SourceUnstable => Failure::Busy(problem),
             _ => Failure::Final(problem),
         }
     }
@@ -63,10 +56,8 @@ impl From<Problem> for Failure {
 
 impl From<Failure> for Problem {
     fn from(failure: Failure) -> Problem {
-        let (Failure::Final(problem)
-        | Failure::SourceChanged(problem)
-        | Failure::Collision(problem)
-        | Failure::Cured(problem)) = failure;
+        let (Failure::Final(problem) | Failure::Busy(problem) | Failure::Collision(problem)) =
+            failure;
         problem
     }
 }
@@ -99,8 +90,8 @@ fn pause_or_give_up(failure: Failure, retries: u32, elapsed: Duration) -> Result
 fn is_worth_retrying(failure: &Failure, retries: u32, elapsed: Duration) -> bool {
     match failure {
         Failure::Final(_) => false,
-        Failure::SourceChanged(_) => elapsed < MAX_SOURCE_WAIT,
-        Failure::Collision(_) | Failure::Cured(_) => retries < MAX_COLLISIONS,
+        Failure::Busy(_) => elapsed < MAX_WAIT,
+        Failure::Collision(_) => retries < MAX_COLLISIONS,
     }
 }
 
@@ -115,9 +106,9 @@ mod tests {
         let problem = problem!(SourceUnstable, "changing"; "wait");
         let changed = Failure::from(problem.clone());
         assert!(is_worth_retrying(&changed, 1000, Duration::ZERO));
-        assert!(!is_worth_retrying(&changed, 0, MAX_SOURCE_WAIT));
+        assert!(!is_worth_retrying(&changed, 0, MAX_WAIT));
         let collision = Failure::Collision(problem);
-        assert!(is_worth_retrying(&collision, 0, MAX_SOURCE_WAIT));
+        assert!(is_worth_retrying(&collision, 0, MAX_WAIT));
         assert!(!is_worth_retrying(
             &collision,
             MAX_COLLISIONS,
@@ -126,10 +117,10 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_is_a_collision_only_where_loans_are_made() {
+    fn a_refusal_is_a_collision_only_where_directories_are_borrowed() {
         let uid = nix::unistd::geteuid().as_raw();
         let is_collision = |dir_mode, dry_run| {
-            let policy = DirPolicy::new(Owner { uid, gid: None }, dir_mode, dry_run);
+            let policy = DirPolicy::new(Owner::of_uid(uid), dir_mode, dry_run);
             let problem = problem!(DestinationUnwritable, "refused"; "ask");
             matches!(
                 Failure::of_call(problem, Errno::EACCES, policy),

@@ -9,6 +9,10 @@ pub fn is_permitted(capability: Capability) -> bool {
     thread::capabilities(None).is_ok_and(|sets| sets.permitted.contains(as_set(&[capability])))
 }
 
+pub fn has_any() -> bool {
+    thread::capabilities(None).is_ok_and(|sets| !sets.permitted.is_empty())
+}
+
 /// Whether no mode or owner can keep this process out of a directory.
 pub fn overrides_permissions() -> bool {
     is_permitted(Capability::CAP_DAC_OVERRIDE)

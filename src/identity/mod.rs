@@ -4,7 +4,7 @@
 //! from modes: podprep takes the user's ids for a moment and asks the kernel.
 
 mod accounts;
-mod capabilities;
+pub mod capabilities;
 mod cure;
 mod expect;
 mod gosu;

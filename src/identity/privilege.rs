@@ -1,4 +1,4 @@
-//! Becoming the user: for a moment, for good, or as far as a watching parent can.
+//! Becoming the user: for a moment, for good, or as far as a refresher can.
 //!
 //! After `become_for_good`, the process has the user's ids and groups, and no capability but those
 //! of `--keep-caps`. Each step needs a privilege that a later one gives up, so the order is fixed:
@@ -7,14 +7,13 @@
 //! emptied explicitly, and the drop ends by trying to become root again, which must fail. After any
 //! error the credentials are half changed: the caller must exit, and never start CMD.
 //!
-//! `act` borrows only the effective ids. The real and saved uids stay 0, which is the way back, and
-//! which also keeps the user's other processes from tracing podprep meanwhile.
-//!
 //! The kernel resets the dumpable flag at every change of credentials. podprep may hold secrets, so
 //! each such change is followed by `forbid_core_dumps`.
 
 use super::capabilities;
 use super::user::{Switch, User};
+use crate::fs::guard;
+use crate::plan::Owner;
 use crate::report::{Problem, Result, problem, reason};
 use crate::sys::process::drop_from_bounding_set;
 use caps::Capability;
@@ -32,38 +31,14 @@ pub fn forbid_core_dumps() {
     let _ = prctl::set_dumpable(false);
 }
 
-/// Root's own groups, while it acts as the user.
-struct SavedGroups {
-    egid: Gid,
-    supplementary: Vec<Gid>,
-}
-
 impl User {
     /// Runs `work` with the rights that CMD will have, so that the kernel judges each access.
     pub fn act<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some(switch) = &self.switch else {
-            return work();
-        };
-        let saved = self.set_effective_ids(switch)?;
-        let outcome = work();
-        restore_root(&saved).map_err(|errno| Problem::system("become root again", errno))?;
-        outcome
-    }
-
-    fn set_effective_ids(&self, switch: &Switch) -> Result<SavedGroups> {
-        let saved = SavedGroups {
-            egid: unistd::getegid(),
-            supplementary: unistd::getgroups().map_err(|errno| self.refused("getgroups", errno))?,
-        };
-        self.set_groups(switch)?;
-        unistd::setegid(self.gid.into()).map_err(|errno| self.refused("setegid", errno))?;
-        unistd::seteuid(self.uid.into()).map_err(|errno| self.refused("seteuid", errno))?;
-        forbid_core_dumps();
-        // Leaving euid 0 has emptied the effective set, but CMD will have these.
-        if self.uid != 0 && !switch.keep_caps.is_empty() {
-            capabilities::set_effective(&switch.keep_caps)?;
+        match self.credentials() {
+            Some(credentials) => guard::act_as(&credentials, work)
+                .map_err(|errno| self.refused("setgroups or setfsuid", errno))?,
+            None => work(),
         }
-        Ok(saved)
     }
 
     /// Drops groups, gid, uid and every capability that `--keep-caps` does not name.
@@ -74,33 +49,31 @@ impl User {
         }
     }
 
-    /// Keeps only what CMD's parent needs.
-    ///
-    /// To forward signals and reap, that is CMD's uid and nothing else. A parent that watches stays
-    /// root, to read the sources and hand over the copies. It takes CMD's uid as its real uid,
-    /// which lets it signal CMD without CAP_KILL, and write as CMD without CAP_SETUID.
-    pub fn become_parent(&self, watches: bool, signals_others: bool) -> Result<()> {
+    /// Becomes the user with only these capabilities, as CMD's parent or its refresher does.
+    pub fn become_parent(&self, kept: &[Capability]) -> Result<()> {
         let Some(switch) = &self.switch else {
             return Ok(());
         };
-        if !watches {
-            self.drop_privileges(switch, &[])?;
-            // Under `--user root` the drop leaves every capability in place.
-            return capabilities::restrict_to(&[]);
+        self.drop_privileges(switch, kept)?;
+        // Under `--user root` the drop leaves every capability in place.
+        capabilities::restrict_to(kept)
+    }
+
+    /// For a refresher that keeps the effective uid 0. With CMD's uid as its real one it can signal
+    /// CMD without CAP_KILL, and with the owner's ids saved it can write as the owner without
+    /// CAP_SETUID. Where those are refused, it will find that it needs capabilities.
+    pub fn stay_root(&self, owner: Option<Owner>) -> Result<()> {
+        let unchanged = u32::MAX;
+        if let Some(gid) = owner.and_then(|owner| owner.group(None)) {
+            let _ = unistd::setresgid(unchanged.into(), unchanged.into(), gid.into());
         }
-        unistd::setresuid(self.uid.into(), ROOT, ROOT)
-            .map_err(|errno| self.refused("setresuid", errno))?;
+        let saved = owner.map_or(unchanged, |owner| owner.uid);
+        let outcome = unistd::setresuid(self.uid.into(), unchanged.into(), saved.into());
         forbid_core_dumps();
-        let mut needed = vec![
-            Capability::CAP_CHOWN,
-            Capability::CAP_DAC_OVERRIDE,
-            Capability::CAP_DAC_READ_SEARCH,
-        ];
-        if signals_others {
-            needed.push(Capability::CAP_KILL);
+        match outcome {
+            Err(errno) if self.is_to_drop() => Err(self.refused("setresuid", errno)),
+            _ => Ok(()),
         }
-        needed.retain(|capability| capabilities::is_permitted(*capability));
-        capabilities::restrict_to(&needed)
     }
 
     fn drop_privileges(&self, switch: &Switch, kept: &[Capability]) -> Result<()> {
@@ -180,12 +153,4 @@ fn shrink_bounding_set(kept: &[Capability]) -> bool {
         has_shrunk = true;
     }
     has_shrunk
-}
-
-/// The uid comes first, because it brings back the capability to set the groups.
-fn restore_root(saved: &SavedGroups) -> nix::Result<()> {
-    unistd::seteuid(ROOT)?;
-    unistd::setegid(saved.egid)?;
-    forbid_core_dumps();
-    unistd::setgroups(&saved.supplementary)
 }

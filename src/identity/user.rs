@@ -4,6 +4,7 @@ use super::accounts::{Account, Accounts};
 use super::{capabilities, streams};
 use crate::bytes;
 use crate::fs::access;
+use crate::fs::guard::Credentials;
 use crate::plan::{Id, Identity, Owner, UserSpec};
 use crate::report::{self, Result, append};
 use caps::Capability;
@@ -26,8 +27,8 @@ pub(super) struct Switch {
     pub keep_caps: Vec<Capability>,
     /// The groups that the runtime gave to the container, whether or not they are kept.
     runtime_groups: Vec<u32>,
-    /// The gid was written or comes from the account. Otherwise it is merely podprep's own.
-    has_own_group: bool,
+    /// Whose the files are, unless an option names another owner.
+    owner: Owner,
 }
 
 impl User {
@@ -85,7 +86,11 @@ impl User {
                 supplementary,
                 keep_caps: plan.keep_caps.clone(),
                 runtime_groups,
-                has_own_group: own_gid.is_some(),
+                owner: Owner {
+                    uid,
+                    gid: written_gid,
+                    account_gid: account.map(|account| account.gid),
+                },
             }),
         })
     }
@@ -112,16 +117,42 @@ impl User {
 
     /// The primary gid, then the others.
     pub fn groups(&self) -> Vec<u32> {
-        let Some(switch) = &self.switch else {
-            return access::groups();
-        };
-        let mut groups = vec![self.gid];
-        for group in &switch.supplementary {
-            if !groups.contains(group) {
-                groups.push(*group);
-            }
+        self.credentials()
+            .map_or_else(access::groups, |credentials| credentials.groups())
+    }
+
+    /// Whether podprep is root, and CMD will not be.
+    pub fn is_to_drop(&self) -> bool {
+        self.switch.is_some() && self.uid != 0
+    }
+
+    /// None if they are podprep's own.
+    pub fn credentials(&self) -> Option<Credentials> {
+        self.switch.as_ref().map(|switch| Credentials {
+            uid: self.uid,
+            gid: self.gid,
+            supplementary: switch.supplementary.clone(),
+            capabilities: switch.keep_caps.clone(),
+        })
+    }
+
+    /// Those of a process of the owner's. Another than CMD has its account's groups and the pod's,
+    /// as far as podprep can know.
+    pub fn credentials_of(&self, owner: Owner) -> Option<Credentials> {
+        if owner.uid == self.uid {
+            return self.credentials();
         }
-        groups
+        let accounts = Accounts::of_image();
+        let mut supplementary = runtime_groups(&access::groups(), &accounts);
+        if let Some(account) = accounts.user(&Id::Number(owner.uid)) {
+            supplementary.extend(memberships(account, &accounts));
+        }
+        (owner.uid != geteuid().as_raw()).then(|| Credentials {
+            uid: owner.uid,
+            gid: owner.group(None).unwrap_or(owner.uid),
+            supplementary,
+            capabilities: Vec::new(),
+        })
     }
 
     pub fn describe(&self) -> String {
@@ -130,17 +161,18 @@ impl User {
 
     /// The owner that a spec names; without one, this user.
     pub fn owner(&self, spec: Option<&UserSpec>) -> Result<Owner> {
-        let (uid, written_gid) = match spec {
-            Some(spec) => resolve_ids(spec, &Accounts::of_image())?,
-            None => (self.uid, None),
+        let own = self.switch.as_ref().map(|switch| switch.owner);
+        let Some(spec) = spec else {
+            return Ok(own.unwrap_or(Owner::of_uid(self.uid)));
         };
-        let own_gid = match &self.switch {
-            Some(switch) if switch.has_own_group => Some(self.gid),
-            _ => None,
-        };
+        let accounts = Accounts::of_image();
+        let (uid, gid) = resolve_ids(spec, &accounts)?;
+        // Another uid can give files only to its own groups, which need not be its account's.
+        let account = accounts.user(&spec.user).filter(|_| geteuid().is_root());
         Ok(Owner {
             uid,
-            gid: written_gid.or(own_gid),
+            gid: gid.or(own.and_then(|own| own.gid)),
+            account_gid: account.map(|account| account.gid),
         })
     }
 }

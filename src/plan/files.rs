@@ -50,7 +50,8 @@ pub struct FileOptions {
     pub optional: bool,
     pub text: bool,
     pub follow: bool,
-    pub atomic: bool,
+    /// None leaves the layout to podprep.
+    pub atomic: Option<bool>,
     pub quick: bool,
     pub keep: bool,
 }
@@ -95,7 +96,8 @@ impl Rule {
     }
 
     pub fn parse_template(word: Word<'_>) -> Parsed<Rule> {
-        Rule::parse(word, SOURCE_OPTS, |source| {
+        let accepted = [SOURCE_OPTS, &["atomic"]].concat();
+        Rule::parse(word, &accepted, |source| {
             Ok(Origin::Template(source.path()?))
         })
     }
@@ -167,7 +169,8 @@ impl FileOptions {
                 (b"optional", None) => options.optional = true,
                 (b"text", None) => options.text = true,
                 (b"follow", None) => options.follow = true,
-                (b"atomic", None) => options.atomic = true,
+                (b"atomic", None) => options.atomic = Some(true),
+                (b"atomic", Some(value)) => options.atomic = Some(value.boolean()?),
                 (b"quick", None) => options.quick = true,
                 (b"keep", None) => options.keep = true,
                 _ => return Err(refusal()),

@@ -38,11 +38,31 @@ pub struct UserSpec {
     pub group: Option<Id>,
 }
 
-/// A `UserSpec` once its names are numbers. With no gid, a setgid directory decides.
+/// A `UserSpec` once its names are numbers.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Owner {
     pub uid: u32,
+    /// The group that was written.
     pub gid: Option<u32>,
+    /// The group of the uid's account.
+    pub account_gid: Option<u32>,
+}
+
+impl Owner {
+    /// A uid with no word on its group.
+    pub fn of_uid(uid: u32) -> Owner {
+        Owner {
+            uid,
+            gid: None,
+            account_gid: None,
+        }
+    }
+
+    /// The one rule for an entry's group, given that of a setgid directory that holds it. That
+    /// beats the account's, so that `fsGroup` is not undone. None leaves the group as it is.
+    pub fn group(self, inherited: Option<u32>) -> Option<u32> {
+        self.gid.or(inherited).or(self.account_gid)
+    }
 }
 
 /// The value of `--expect-uid` or `--expect-gid`.

@@ -7,17 +7,30 @@ use std::path::PathBuf;
 pub struct Supervision {
     /// Set by `--init` and by every option that implies it.
     pub init: bool,
+    /// The command is `run`.
+    pub has_command: bool,
     pub shutdown: Shutdown,
     /// `--shutdown-url` alone leaves the `--mesh` sidecars running.
     pub stops_meshes: bool,
     pub shutdown_urls: Vec<Target>,
-    pub watch: bool,
+    pub watch: Watch,
     pub reload_signal: Option<i32>,
     pub reload_pidfile: Option<PathBuf>,
     /// Signals are forwarded to CMD's process group, and not to CMD alone.
     pub signal_group: bool,
     /// Set under the names `tini` and `dumb-init`.
     pub emulation: Option<Emulation>,
+}
+
+/// Which sources are followed.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Watch {
+    #[default]
+    Never,
+    /// Kubelet volumes, as `run` does unasked.
+    Volumes,
+    /// `--watch`
+    All,
 }
 
 /// Where tini and dumb-init differ from `--init`. None of this has an option of podprep's own.

@@ -4,6 +4,7 @@
 use super::{Property, assert_one_line, parts, split};
 use crate::cli::{self, Action, Invocation};
 use crate::plan::Scope;
+use crate::plan::Watch;
 use crate::report::{Kind, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -83,7 +84,7 @@ fn judge(arguments: &[OsString], environment: &[(OsString, OsString)]) -> String
                 plan.command
             );
             assert!(!matches!(action, Action::Run) || !plan.command.is_empty());
-            assert!(plan.supervision.init || !plan.supervision.watch);
+            assert!(plan.supervision.init || plan.supervision.watch != Watch::All);
             warnings
                 .iter()
                 .for_each(|warning| assert_one_line(&warning.message));

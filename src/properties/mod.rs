@@ -12,6 +12,7 @@ mod http;
 mod key_material;
 mod placeholder;
 mod program;
+mod record;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use http::HTTP;
 pub use key_material::KEY_MATERIAL;
 pub use placeholder::PLACEHOLDER;
 pub use program::PROGRAM;
+pub use record::RECORD;
 pub use template::TEMPLATE;
 pub use text::TEXT;
 pub use values::VALUES;

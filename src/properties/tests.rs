@@ -50,6 +50,7 @@ seeded! {
     http: HTTP on 10_000,
     placeholder: PLACEHOLDER on 5000,
     program: PROGRAM on 5000,
+    record: RECORD on 5000,
     key_material: KEY_MATERIAL on 3000,
     template: TEMPLATE on 10_000,
     text: TEXT on 10_000,

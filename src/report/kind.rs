@@ -63,6 +63,7 @@ kinds! {
     DestinationReadOnly "destination-read-only" 73,
     DestinationFull "destination-full" 73,
     DestinationUnsafe "destination-unsafe" 73,
+    DestinationUnusable "destination-unusable" 73,
     OwnerRefused "owner-refused" 73,
     EntriesUnwritable "entries-unwritable" 73,
     NotInMemory "not-in-memory" 73,

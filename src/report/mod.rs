@@ -22,5 +22,5 @@ pub use output::{print_to_stderr, stop_waiting_for_readers};
 pub(crate) use problem::problem;
 pub use problem::{Problem, Result};
 pub use show::{Shown, append, attributes, errno_of, files, reason, show};
-pub use strictness::Strictness;
+pub use strictness::{Strictness, refuse};
 pub use table::Table;

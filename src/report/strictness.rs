@@ -55,6 +55,14 @@ impl Strictness {
     }
 }
 
+/// For a warning that is an error unless `--allow` names it.
+pub fn refuse(problem: Problem) -> Result<()> {
+    if log::is_allowed(problem.kind) {
+        return Ok(());
+    }
+    Err(problem)
+}
+
 fn bits(kinds: &[Kind]) -> u128 {
     kinds.iter().fold(0, |bits, kind| bits | 1 << *kind as u32)
 }

@@ -17,7 +17,6 @@ use nix::libc::SIGCHLD;
 use nix::poll::{PollFd, PollFlags};
 use nix::unistd::getpid;
 use std::os::fd::AsFd;
-use std::time::Instant;
 
 /// As many as can be pending without repeats. The bound keeps a storm of signals from starving
 /// the loop's other work.
@@ -39,8 +38,14 @@ pub fn supervise(
     mut refresher: Option<Refresher<'_>>,
 ) -> u8 {
     loop {
-        let deadline = child.as_ref().and_then(Child::due);
-        sleep(queue, refresher.as_ref(), deadline);
+        let deadline = poll::earliest(
+            child.as_ref().and_then(Child::due),
+            refresher.as_ref().and_then(Refresher::due),
+        );
+        poll::sleep(
+            &mut [PollFd::new(queue.as_fd(), PollFlags::POLLIN)],
+            deadline,
+        );
 
         for _ in 0..MAX_SIGNALS_PER_TURN {
             let Some(received) = queue.take() else { break };
@@ -73,15 +78,6 @@ pub fn supervise(
         if let Some(refresher) = &mut refresher {
             refresher.attend(child.as_ref().and_then(Child::pid));
         }
-    }
-}
-
-fn sleep(queue: &SignalQueue, refresher: Option<&Refresher<'_>>, deadline: Option<Instant>) {
-    if let Some(refresher) = refresher {
-        refresher.sleep(queue, deadline);
-    } else {
-        let mut descriptors = [PollFd::new(queue.as_fd(), PollFlags::POLLIN)];
-        poll::sleep(&mut descriptors, deadline);
     }
 }
 

@@ -1,7 +1,13 @@
 //! Making, ending and reaping processes.
 
+use nix::errno::Errno;
 use nix::libc::{self, c_int};
 use nix::unistd::{ForkResult, Pid};
+use std::fs::DirEntry;
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+/// Those that are closed where there is no /proc to list them.
+const FEW_DESCRIPTORS: c_int = 1024;
 
 /// Runs `work` in a child process, which exits with the code that it returns.
 pub fn spawn(work: impl FnOnce() -> u8) -> nix::Result<Pid> {
@@ -10,6 +16,37 @@ pub fn spawn(work: impl FnOnce() -> u8) -> nix::Result<Pid> {
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => exit_at_once(work().into()),
     }
+}
+
+/// Like `spawn`, but the child has no exit signal, so that an ordinary `wait` passes it over.
+pub fn spawn_unseen(work: impl FnOnce() -> u8) -> nix::Result<Pid> {
+    // SAFETY: with no flag and no stack, this is a fork, and safe for the reason that `spawn` is.
+    // The C library's note of the thread's id goes stale, which matters only between threads.
+    match Errno::result(unsafe { libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) })? {
+        0 => exit_at_once(work().into()),
+        child => Ok(Pid::from_raw(child as libc::pid_t)),
+    }
+}
+
+/// For a child that never returns to the code that opened its descriptors.
+pub fn close_all_but_stderr_and(kept: BorrowedFd<'_>) {
+    let mut open: Vec<c_int> = (0..FEW_DESCRIPTORS).collect();
+    if let Ok(entries) = std::fs::read_dir("/proc/self/fd") {
+        let number = |entry: DirEntry| entry.file_name().to_str()?.parse().ok();
+        open = entries.flatten().filter_map(number).collect();
+    }
+    for descriptor in open {
+        if descriptor != libc::STDERR_FILENO && descriptor != kept.as_raw_fd() {
+            // SAFETY: takes no pointer, and whatever owns the descriptor is never used or dropped.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+}
+
+/// The same for one descriptor.
+pub fn close_in_child(descriptor: BorrowedFd<'_>) {
+    // SAFETY: as above.
+    unsafe { libc::close(descriptor.as_raw_fd()) };
 }
 
 /// Ends the process with no clean-up. A forked child must not tidy what its parent still uses, and

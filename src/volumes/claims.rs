@@ -4,7 +4,7 @@
 //! `check` could never pass. Worse, a `mode=` meant for data would widen a staged secret.
 
 use crate::bytes;
-use crate::fs::{DirPolicy, scratch};
+use crate::fs::{DirPolicy, temporary};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -71,11 +71,10 @@ impl ClaimsBelow {
         if let Ok(index) = self.search(relative) {
             return Some(self.0[index].1);
         }
-        // Beside its files, staging keeps scratch directories, and for `atomic` the kubelet's
-        // `..data` and `..TIMESTAMP`.
+        // Beside its files, staging keeps names of its own.
         let (parent, name) = bytes::cut_last(relative, b'/');
         let is_stagings =
-            name.starts_with(b"..") || scratch::is_scratch_name(OsStr::from_bytes(name));
+            name.starts_with(b"..") || temporary::is_temporary(OsStr::from_bytes(name));
         if is_stagings && self.search(parent.unwrap_or_default()).is_ok() {
             return Some(Claim::Entry);
         }

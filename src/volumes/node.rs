@@ -9,6 +9,7 @@ use crate::plan::Owner;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, openat};
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmod, fchmodat, fstat};
+use nix::unistd::dup;
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
@@ -27,11 +28,11 @@ impl Node {
         Ok(Node { descriptor, stat })
     }
 
-    pub fn from_handle(handle: Handle) -> Node {
-        Node {
-            descriptor: handle.descriptor,
+    pub fn from_handle(handle: &Handle) -> nix::Result<Node> {
+        Ok(Node {
+            descriptor: dup(handle)?,
             stat: handle.stat,
-        }
+        })
     }
 
     /// Whatever has this name. It takes no permission on the entry, and a link is not followed.

@@ -304,32 +304,24 @@ fn a_directory_in_the_home_stays_writable_for_known_hosts() {
         .podprep("run --home @/home --mkdir ~/cache --copy @/ssh:~/.ssh")
         .sh(script)
         .succeeds();
-    assert_eq!(
-        sandbox.tree("home"),
-        [".ssh/", ".ssh/id", ".ssh/known_hosts", "cache/"]
-    );
+    assert_eq!(sandbox.keys("home/.ssh"), ["id", "known_hosts"]);
+    assert!(sandbox.exists("home/cache"));
     assert_eq!(sandbox.mode("home/.ssh"), 0o700);
 }
 
 #[test]
-fn a_destination_on_disk_gets_a_warning() {
+fn a_pattern_that_no_shell_expanded_is_refused_with_the_form_that_works() {
     let sandbox = Sandbox::new();
-    sandbox.write("in/key", "k");
-    let disk = tempfile::tempdir_in("/var/tmp").unwrap();
-    let copy = format!("prepare --copy @/in:{}", disk.path().display());
-    sandbox
-        .podprep(&copy)
-        .arg("--strict")
-        .fails(73, "not-in-memory");
-    assert_eq!(std::fs::read_dir(&disk).unwrap().count(), 0);
-    sandbox
-        .podprep(&copy)
-        .succeeds()
-        .warns("not-in-memory")
-        .says("medium: Memory");
-    sandbox
-        .podprep(&copy)
-        .words("--strict --allow not-in-memory")
-        .succeeds()
-        .without_warning();
+    sandbox.write("in/tls.key", "k");
+    for (option, fix) in [
+        ("--copy @/in/*:@/out", "drop the /*"),
+        ("--copy @/in/*:@/out:optional", "drop the /*"),
+        ("--seed @/in/*:@/out", "drop the /*"),
+        ("--copy @/in/*.key:@/out", "include=*.key"),
+    ] {
+        let run = sandbox.podprep("prepare").words(option);
+        run.fails(66, "source-missing")
+            .says(fix)
+            .never_says("optional");
+    }
 }

@@ -144,10 +144,12 @@ fn the_parent_keeps_only_what_its_remaining_work_needs() {
     Volume::new(&sandbox, "in", &[("key", "k")]);
     for (options, uids, capabilities) in [
         ("--init --keep-caps KILL", "1000 1000 1000 1000", 0),
-        ("--watch", "1000 0 0 0", 0b111),
+        ("--watch", "1000 1000 1000 1000", 0),
+        ("--watch --owner 2000", "1000 0 2000 0", 0),
     ] {
         let running = sandbox
-            .podprep("run --user 1000:1000 --copy @/in:@/out")
+            .podprep("run --user 1000:1000 --copy")
+            .arg(&format!("@/in:@/out{}", options.len()))
             .words(options)
             .sh("echo up; exec sleep 60")
             .spawn();

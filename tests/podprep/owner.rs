@@ -35,7 +35,10 @@ fn a_widened_key_becomes_the_apps_own_and_its_chmod_succeeds() {
             .exits(0)
             .without_warning();
     }
-    assert_eq!(sandbox.attributes("creds/ssh/key"), "400 1000610000:1337");
+    assert_eq!(
+        sandbox.attributes("creds/ssh/..data/key"),
+        "400 1000610000:1337"
+    );
     assert_eq!(sandbox.attributes("creds/ssh"), "2700 1000610000:1337");
 }
 

@@ -170,12 +170,12 @@ fn vault_agents_files_are_awaited_staged_and_rotated_and_the_agent_is_stopped() 
     let mut run = sandbox.podprep("run --watch --reload-signal HUP");
     for name in NAMES {
         run = run.words(&format!(
-            "--wait file://@/agent/{name} --copy @/agent/{name}:%/db/{name}"
+            "--wait file://@/agent/{name} --copy @/agent/{name}:@/db/{name}"
         ));
     }
     let job = run
         .words("--shutdown-url http://localhost:8200/agent/v1/quit")
-        .sh("show() { echo $(cat %/db/*); }; trap 'show; exit' HUP; show
+        .sh("show() { echo $(cat @/db/*); }; trap 'show; exit' HUP; show
              while sleep 0.05; do :; done")
         .under("env --default-signal")
         .spawn();
@@ -186,7 +186,7 @@ fn vault_agents_files_are_awaited_staged_and_rotated_and_the_agent_is_stopped() 
         &["agent", &sandbox.expand("-config=@/agent.json")],
     );
     job.until_it_says("f1\n");
-    assert_eq!(sandbox.mode("%/db/a"), 0o400);
+    assert_eq!(sandbox.mode("@/db/a"), 0o400);
 
     put_secret("c", "c2");
     let outcome = job.finish().exits(0).prints("a1b1c1d1e1f1\na1b1c2d1e1f1\n");
@@ -195,6 +195,6 @@ fn vault_agents_files_are_awaited_staged_and_rotated_and_the_agent_is_stopped() 
         .never_says("wait-incomplete");
     agent.finish().exits(0);
 
-    let whole = sandbox.podprep("prepare --wait file://@/agent --copy @/agent:%/whole");
+    let whole = sandbox.podprep("prepare --wait file://@/agent --copy @/agent:@/whole");
     whole.succeeds().warns("wait-incomplete");
 }

@@ -66,6 +66,31 @@ fn real_ssh_rejects_what_podprep_warns_of_and_accepts_it_after_text() {
 }
 
 #[test]
+#[ignore = "needs ssh-keygen: tests/all"]
+fn the_end_of_a_key_is_judged_as_real_ssh_judges_it() {
+    let sandbox = Sandbox::new();
+    let make = sandbox.program("ssh-keygen -q -t ed25519 -f @/key -N");
+    make.arg("").succeeds();
+    let key = sandbox.read("key");
+    for (ending, loads) in [
+        (" \n", false),
+        ("\ncomment", true),
+        ("\n\n", true),
+        ("", false),
+    ] {
+        sandbox.write("in/id", format!("{}{ending}", key.trim_end()));
+        let run = sandbox.podprep("run --copy @/in:@/out ssh-keygen -y -f @/out/id");
+        let outcome = run.output();
+        assert_eq!(outcome.code == 0, loads, "{ending:?}");
+        assert_eq!(
+            outcome.stderr.contains("ssh-key-rejected"),
+            !loads,
+            "{ending:?}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs root: tests/all"]
 fn a_key_for_a_uid_without_a_passwd_entry_gets_a_warning() {
     let sandbox = Sandbox::new();

@@ -145,21 +145,21 @@ fn a_wait_for_a_whole_directory_that_is_then_staged_gets_a_warning() {
             .podprep("prepare --wait file://@/agent")
             .words(options)
     };
-    for copy in ["--copy @/agent:%/all", "--copy @/agent/one:%/one"] {
+    for copy in ["--copy @/agent:@/all", "--copy @/agent/one:@/one"] {
         run(copy)
             .succeeds()
             .warns("wait-incomplete")
             .says("name each file");
     }
-    run("--strict --allow not-in-memory --copy @/agent:%/all").succeeds();
-    run("--deny wait-incomplete --copy @/agent:%/all").fails(69, "wait-incomplete");
+    run("--strict --copy @/agent:@/all").succeeds();
+    run("--deny wait-incomplete --copy @/agent:@/all").fails(69, "wait-incomplete");
     run("").succeeds().without_warning();
-    let named = run("--wait file://@/agent/one --copy @/agent:%/all");
+    let named = run("--wait file://@/agent/one --copy @/agent:@/all");
     named.succeeds().never_says("wait-incomplete");
     sandbox.write("secret/..1/key", "k");
     sandbox
         .link("secret/..data", "..1")
         .link("secret/key", "..data/key");
-    let secret = sandbox.podprep("prepare --wait file://@/secret --copy @/secret:%/secret");
+    let secret = sandbox.podprep("prepare --wait file://@/secret --copy @/secret:@/copy");
     secret.succeeds().never_says("wait-incomplete");
 }

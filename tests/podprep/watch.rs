@@ -22,7 +22,7 @@ fn app_with(sandbox: &Sandbox, options: &str) -> Running {
 
 /// Time for a wrong result to show. A slow machine can only make these tests miss a fault, not invent one.
 fn pause() {
-    std::thread::sleep(Duration::from_millis(400));
+    std::thread::sleep(Duration::from_millis(2200));
 }
 
 #[test]
@@ -58,26 +58,6 @@ fn one_key_a_concat_and_a_template_are_watched_too() {
 }
 
 #[test]
-fn only_keys_that_this_process_staged_are_removed() {
-    let sandbox = Sandbox::new();
-    let mut volume = Volume::new(
-        &sandbox,
-        "in",
-        &[("kept", "k"), ("gone", "g"), ("replaced", "r")],
-    );
-    sandbox.write("out/before", "b");
-    let app = app_with(&sandbox, "--copy @/in:@/out");
-    fs::rename(
-        sandbox.write("mine", "m").path("mine"),
-        sandbox.path("out/replaced"),
-    )
-    .unwrap();
-    volume.rotate(&[("kept", "k")]);
-    app.until_it_says("bkm\n");
-    assert_eq!(sandbox.tree("out"), ["before", "kept", "replaced"]);
-}
-
-#[test]
 fn plain_files_may_be_renamed_into_place_or_appear_in_new_directories() {
     let sandbox = Sandbox::new();
     sandbox.write("in/token", "1");
@@ -98,40 +78,42 @@ fn plain_files_may_be_renamed_into_place_or_appear_in_new_directories() {
 }
 
 #[test]
-fn a_file_rewritten_in_place_is_not_published_until_it_is_closed() {
+fn a_file_that_is_still_growing_is_not_published() {
     let sandbox = Sandbox::new();
     sandbox.write("in/svid", "old");
     let app = app_with(&sandbox, "--copy @/in:@/out");
     let mut file = File::create(sandbox.path("in/svid")).unwrap();
-    for half in ["first-", "second"] {
-        pause();
-        assert_eq!(sandbox.read("out/svid"), "old");
-        file.write_all(half.as_bytes()).unwrap();
+    for _ in 0..300 {
+        file.write_all(b"x").unwrap();
+        std::thread::sleep(Duration::from_millis(10));
     }
-    drop(file);
-    assert_eq!(app.until_it_says("second\n").stdout(), "up\nfirst-second\n");
+    file.write_all(b"end").unwrap();
+    let whole = "x".repeat(300) + "end";
+    assert_eq!(
+        app.until_it_says("end\n").stdout(),
+        format!("up\n{whole}\n")
+    );
     assert!(!app.stderr().contains("warning"), "{}", app.stderr());
 }
 
 #[test]
+#[ignore = "needs root: tests/all"]
 fn a_failed_refresh_keeps_the_last_good_set_is_logged_once_and_is_tried_again() {
     let sandbox = Sandbox::new();
-    let mut volume = Volume::new(&sandbox, "in", &[("a", "1")]);
-    let app = app_with(&sandbox, "--strict --copy @/in:@/out");
-    sandbox.mkdir("out/b", 0o755);
-    volume.rotate(&[("a", "2"), ("b", "2")]);
-    app.until_it_says("warning[refresh-failed]");
+    let mut volume = Volume::new(sandbox.mkdir("small", 0o755), "in", &[("a", "1")]);
+    let mounts = "mount -t tmpfs -o size=64k tmpfs @/small; head -c 40000 /dev/zero > @/small/fill";
+    let run = sandbox.podprep("prepare --strict --watch --copy @/in:@/small/out");
+    let sidecar = run.with_mounts(mounts).spawn();
+    sidecar.until_it_says("watching");
+    let small = format!("/proc/{}/root{}", sidecar.pid(), sandbox.expand("@/small"));
+    volume.rotate(&[("a", "2"), ("b", &"x".repeat(30_000))]);
+    sidecar.until_it_says("warning[refresh-failed]");
     pause();
-    assert_eq!(sandbox.read("out/a"), "1");
+    assert_eq!(sandbox.read(&format!("{small}/out/a")), "1");
     // No source changes, so only a retry can notice this.
-    fs::remove_dir(sandbox.path("out/b")).unwrap();
-    assert_eq!(
-        app.until_it_says("22\n")
-            .stderr()
-            .matches("warning[")
-            .count(),
-        1
-    );
+    fs::remove_file(format!("{small}/fill")).unwrap();
+    sandbox.until_it_holds(&format!("{small}/out/a"), "2");
+    assert_eq!(sidecar.stderr().matches("warning[").count(), 1);
 }
 
 #[test]
@@ -207,50 +189,6 @@ fn watching_a_sub_path_mount_is_a_warning() {
 
 #[test]
 #[ignore = "needs root: tests/all"]
-fn without_inotify_it_reads_the_sources_again_now_and_then() {
-    for limit in ["max_inotify_instances", "max_inotify_watches"] {
-        let sandbox = Sandbox::new();
-        let mut volume = Volume::new(&sandbox, "in", &[("key", "old")]);
-        // In a user namespace the limit is this test's alone.
-        let run = sandbox
-            .podprep("prepare --watch --copy @/in:@/out")
-            .under("unshare --map-root-user");
-        let sidecar = run
-            .after(&format!("echo 0 > /proc/sys/user/{limit}"))
-            .spawn();
-        sidecar
-            .until_it_says("warning[watch-degraded]")
-            .until_it_says("watching");
-        for content in ["new", "newer"] {
-            volume.rotate(&[("key", content)]);
-            eventually("the copy is renewed", || sandbox.holds("out/key", content));
-        }
-    }
-}
-
-#[test]
-fn a_change_that_is_lost_in_an_overflow_is_found_all_the_same() {
-    let sandbox = Sandbox::new();
-    let sidecar = sandbox
-        .write("in/key", "old")
-        .podprep("prepare --watch --copy @/in/key:@/out")
-        .spawn();
-    sidecar.until_it_says("watching").signal("STOP");
-    let queue_length: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap();
-    for _ in 0..queue_length / 2 {
-        fs::write(sandbox.path("in/noise"), "x").unwrap();
-    }
-    sandbox.write("in/key", "new");
-    sidecar.signal("CONT");
-    eventually("the copy is renewed", || sandbox.holds("out", "new"));
-}
-
-#[test]
-#[ignore = "needs root: tests/all"]
 fn watch_shutdown_and_user_combine_with_three_capabilities() {
     let (sandbox, proxy) = (Sandbox::new(), Server::answering(200));
     let mut volume = Volume::new(&sandbox, "vault/in", &[("key", "old")]);
@@ -271,7 +209,10 @@ fn watch_shutdown_and_user_combine_with_three_capabilities() {
         .prints("up\nnew")
         .never_says("watch-locks-out");
     assert_eq!(
-        [sandbox.attributes("out"), sandbox.attributes("out/key")],
+        [
+            sandbox.attributes("out"),
+            sandbox.attributes("out/..data/key")
+        ],
         ["700 1000:1000", "400 1000:1000"]
     );
     assert_eq!(proxy.count("POST /quitquitquit"), 1);

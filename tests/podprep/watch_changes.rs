@@ -2,8 +2,6 @@
 
 use crate::support::*;
 use std::fs::{self, File};
-use std::io::Write;
-use std::time::Duration;
 
 fn watch(run: Run<'_>) -> Running {
     let running = run.spawn();
@@ -13,13 +11,6 @@ fn watch(run: Run<'_>) -> Running {
 
 fn sidecar(sandbox: &Sandbox) -> Run<'_> {
     sandbox.podprep("prepare --watch --copy @/in:@/out")
-}
-
-#[track_caller]
-fn until_it_holds(sandbox: &Sandbox, name: &str, content: &str) {
-    eventually(&format!("{name} holds {content}"), || {
-        sandbox.holds(name, content)
-    });
 }
 
 #[test]
@@ -33,7 +24,9 @@ fn a_file_that_the_app_made_in_a_copys_place_stays_when_the_key_leaves() {
     ];
     let mut volume = Volume::new(&sandbox, "in", &keys);
     // On a disk, which may reuse an inode's number. Rewriting in place keeps it anywhere.
-    let _running = watch(sandbox.podprep("prepare --watch --copy @/in:%/out"));
+    let _running = watch(
+        sandbox.podprep("prepare --watch --allow not-in-memory --copy @/in:%/out:atomic=false"),
+    );
     fs::remove_file(sandbox.path("%/out/remade")).unwrap();
     sandbox.write("%/out/remade", "app");
     sandbox
@@ -45,7 +38,7 @@ fn a_file_that_the_app_made_in_a_copys_place_stays_when_the_key_leaves() {
         .succeeds();
     for content in ["2", "3"] {
         volume.rotate(&[("kept", content)]);
-        until_it_holds(&sandbox, "%/out/kept", content);
+        sandbox.until_it_holds("%/out/kept", content);
     }
     eventually("only the copy goes", || {
         sandbox.tree("%/out") == ["kept", "remade", "rewritten"]
@@ -69,7 +62,7 @@ fn a_key_can_become_a_directory_and_back_also_across_a_restart() {
                 } else {
                     volume.rotate(&[(key, key)]);
                 }
-                until_it_holds(&sandbox, &format!("out/{key}"), key);
+                sandbox.until_it_holds(&format!("out/{key}"), key);
             }
         }
     }
@@ -82,14 +75,12 @@ fn what_the_app_put_in_a_keys_way_is_kept_and_holds_back_only_that_key() {
     let running = watch(sidecar(&sandbox));
     sandbox.write("out/a/mine", "m");
     volume.rotate(&[("a", "2"), ("other", "2")]);
-    running
-        .until_it_says("warning[refresh-failed]")
-        .until_it_says("warning[key-skipped]");
+    running.until_it_says("warning[key-skipped]");
     eventually("the rest follows", || {
         sandbox.holds("out/other", "2") && !sandbox.exists("out/a/b")
     });
     fs::remove_file(sandbox.path("out/a/mine")).unwrap();
-    until_it_holds(&sandbox, "out/a", "2");
+    sandbox.until_it_holds("out/a", "2");
 }
 
 #[test]
@@ -107,7 +98,7 @@ fn the_kubelets_directory_for_a_sub_path_mount_stops_no_other_key() {
         let running = watch(run("prepare --watch"));
         sandbox.mkdir("out/late", 0o1777);
         volume.rotate(&[("key", "2"), ("late", "2")]);
-        until_it_holds(&sandbox, "out/key", "2");
+        sandbox.until_it_holds("out/key", "2");
         assert!(
             !running
                 .until_it_says("subPath")
@@ -123,19 +114,71 @@ fn the_kubelets_directory_for_a_sub_path_mount_stops_no_other_key() {
 #[ignore = "needs root: tests/all"]
 fn a_key_that_cannot_be_removed_is_warned_of_and_tried_again() {
     let sandbox = Sandbox::new();
-    let mut volume = Volume::new(
-        sandbox.mkdir("out", 0o700).chown("out", 1000, 1000),
-        "in",
-        &[("kept", "k"), ("revoked", "r")],
-    );
-    let running = watch(sidecar(&sandbox).by_user(1000, &[1000]));
-    sandbox.chmod("out", 0o500);
+    sandbox.mkdir("out", 0o700).chown("out", 1000, 1000);
+    let mut volume = Volume::new(&sandbox, "in", &[("kept", "k"), ("sub/revoked", "r")]);
+    let run = sandbox.podprep("prepare --watch --copy @/in:@/out:atomic=false");
+    let running = watch(run.by_user(1000, &[1000]));
+    sandbox.chown("out/sub", 0, 0).chmod("out/sub", 0o755);
     volume.rotate(&[("kept", "k")]);
     running.until_it_says("warning[key-not-removed]");
-    std::thread::sleep(Duration::from_millis(400));
-    sandbox.chmod("out", 0o700);
-    eventually("the revoked key goes", || !sandbox.exists("out/revoked"));
+    sandbox.chown("out/sub", 1000, 1000);
+    sandbox.until_it_lacks("out/sub/revoked");
     assert_eq!(running.stderr().matches("warning[").count(), 1);
+}
+
+#[test]
+fn a_directory_of_the_apps_with_a_new_keys_name_stays() {
+    let sandbox = Sandbox::new();
+    let mut volume = Volume::new(&sandbox, "in", &[("other", "1")]);
+    let running = watch(sidecar(&sandbox));
+    sandbox
+        .mkdir("out/keys", 0o700)
+        .write("out/keys/mine", "m")
+        .chmod("out/keys/mine", 0o400);
+    volume.rotate(&[("keys", "2"), ("other", "2")]);
+    running.until_it_says("warning[key-skipped]");
+    sandbox.until_it_holds("out/other", "2");
+    assert_eq!(sandbox.read("out/keys/mine"), "m");
+}
+
+#[test]
+fn a_writer_that_takes_a_lock_in_the_source_is_followed() {
+    let sandbox = Sandbox::new();
+    let _running = watch(sidecar(sandbox.write("in/token", "1")));
+    for content in ["2", "3"] {
+        let script = format!("printf {content} > @/in/token");
+        sandbox.program("flock @/in/.lock").sh(&script).succeeds();
+        sandbox.until_it_holds("out/token", content);
+    }
+}
+
+#[test]
+#[ignore = "needs root and bindfs: tests/all"]
+fn a_change_behind_a_file_system_that_reports_none_is_followed() {
+    let sandbox = Sandbox::new();
+    let mut volume = Volume::new(sandbox.mkdir("in", 0o755), "host", &[("key", "1")]);
+    // bindfs ends with the pid namespace.
+    let run = sidecar(&sandbox).words("--allow not-in-memory");
+    let run = run.under("unshare --pid --kill-child");
+    let _running = watch(run.with_mounts("bindfs @/host @/in"));
+    volume.rotate(&[("key", "2")]);
+    sandbox.until_it_holds("out/key", "2");
+}
+
+#[test]
+fn a_source_that_fails_holds_up_no_other() {
+    let sandbox = Sandbox::new();
+    let mut volume = Volume::new(sandbox.write("plain/key", "p"), "in", &[("key", "1")]);
+    let running = watch(sidecar(&sandbox).words("--copy @/plain:@/other"));
+    sandbox.link("plain/dangling", "nowhere");
+    running.until_it_says("warning[refresh-failed]");
+    volume.rotate(&[("key", "2")]);
+    sandbox.until_it_holds("out/key", "2");
+
+    fs::remove_dir_all(sandbox.path("plain")).unwrap();
+    volume.rotate(&[("key", "3")]);
+    sandbox.until_it_holds("out/key", "3");
+    assert_eq!(sandbox.read("other/key"), "p");
 }
 
 #[test]
@@ -147,7 +190,7 @@ fn a_touched_source_is_not_taken_for_one_in_mid_write() {
         .write("in/b", "longer")
         .program("touch -cm @/in/b")
         .succeeds();
-    until_it_holds(&sandbox, "out/b", "longer");
+    sandbox.until_it_holds("out/b", "longer");
 }
 
 #[test]
@@ -160,44 +203,30 @@ fn a_swapped_directory_above_a_source_is_noticed() {
     for (from, to) in [("live", "old"), ("next", "live")] {
         fs::rename(sandbox.path(from), sandbox.path(to)).unwrap();
     }
-    until_it_holds(&sandbox, "out", "new");
+    sandbox.until_it_holds("out", "new");
 }
 
 #[test]
-fn a_write_through_a_hard_link_is_noticed_once_it_is_closed() {
+fn a_write_through_a_hard_link_is_noticed() {
     let sandbox = Sandbox::new();
-    let _running = watch(sidecar(
-        sandbox.write("in/key", "old").mkdir("elsewhere", 0o755),
-    ));
-    fs::hard_link(sandbox.path("in/key"), sandbox.path("elsewhere/key")).unwrap();
-    let mut file = File::create(sandbox.path("elsewhere/key")).unwrap();
-    file.write_all(b"first-").unwrap();
-    std::thread::sleep(Duration::from_millis(400));
-    assert_eq!(sandbox.read("out/key"), "old");
-    file.write_all(b"second").unwrap();
-    drop(file);
-    until_it_holds(&sandbox, "out/key", "first-second");
+    let _running = watch(sidecar(sandbox.write("in/key", "old")));
+    fs::hard_link(sandbox.path("in/key"), sandbox.path("elsewhere")).unwrap();
+    sandbox.write("elsewhere", "new");
+    sandbox.until_it_holds("out/key", "new");
 }
 
 #[test]
-fn sigterm_ends_a_first_staging_that_waits_for_a_writer() {
+fn sigterm_ends_a_first_staging_that_waits_for_another() {
     let sandbox = Sandbox::new();
-    let mut file = File::create(sandbox.write("in/key", "").path("in/key")).unwrap();
+    let lock = format!("out/..podprep-{}.lock", uid());
+    let lock = File::open(sandbox.write("in/key", "k").write(&lock, "").path(&lock)).unwrap();
+    lock.lock().unwrap();
     let running = sidecar(&sandbox).spawn();
-    let mut keep_writing_until = |what, holds: &dyn Fn(&str) -> bool| {
-        eventually(what, || {
-            file.write_all(b"more").unwrap();
-            holds(&running.status())
-        });
-    };
     // Until podprep has blocked the signal, the kernel would act on it by itself.
-    keep_writing_until("it blocks signals", &|status| {
-        !status_field(status, "SigBlk").ends_with("0000")
+    eventually("it blocks signals", || {
+        !status_field(&running.status(), "SigBlk").ends_with("0000")
     });
     running.signal("TERM");
-    keep_writing_until("it ends", &|status| {
-        status_field(status, "State").starts_with('Z')
-    });
     running.finish().fails(143, "wait-interrupted");
 }
 

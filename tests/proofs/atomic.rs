@@ -4,14 +4,14 @@ use crate::harness::{
     Call, Keys, NEW, OLD, Scene, Tracer, Tree, Verdict, Way, assert_none, meanwhile, random,
     repeats, require,
 };
-use crate::support::{Outcome, Run, Sandbox, Volume, eventually};
+use crate::support::{Outcome, Run, Sandbox, Volume};
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The OPTS of an earlier run, if there was one, and of the run that is disturbed.
 type Change = (Option<&'static str>, &'static str);
 const ON: &str = ":atomic";
-const OFF: &str = "";
+const OFF: &str = ":atomic=false";
 const CHANGES: [Change; 4] = [(None, ON), (Some(ON), ON), (Some(OFF), ON), (Some(ON), OFF)];
 
 #[test]
@@ -23,7 +23,7 @@ fn a_live_reader_sees_no_mixed_pair_in_a_thousand_rotations() {
 }
 
 #[test]
-fn control_without_atomic_the_reader_sees_a_mixed_pair() {
+fn control_with_real_files_the_reader_sees_a_mixed_pair() {
     let (pairs, mixed) =
         read_while_rotating(OFF, |rotations, mixed| mixed > 0 || rotations == 20_000);
     assert!(mixed > 0, "none of {pairs} pairs was mixed");
@@ -33,25 +33,18 @@ fn control_without_atomic_the_reader_sees_a_mixed_pair() {
 /// A newer one is no fault: any rotation can come between two opens, on the kubelet's volume too.
 fn read_while_rotating(options: &str, is_enough: impl Fn(usize, usize) -> bool) -> (usize, usize) {
     let sandbox = Sandbox::new();
-    let mut volume = Volume::new(&sandbox, "in", &[("tls.crt", "0"), ("tls.key", "0")]);
-    let sidecar = sandbox
-        .podprep(&format!("prepare --watch --copy @/in:@/out{options}"))
-        .spawn();
-    sidecar.until_it_says("watching");
-    let paths = ["out/tls.crt", "out/tls.key"].map(|name| sandbox.path(name));
-    let (pairs, mixed, seen) = (
-        AtomicUsize::new(0),
-        AtomicUsize::new(0),
-        AtomicUsize::new(0),
-    );
+    let mut volume = Volume::new(&sandbox, "in", &[]);
+    // A run publishes as a refresh does, and need not wait for the next look.
+    let prepare = sandbox.podprep(&format!("prepare --copy @/in:@/out{options}"));
+    let paths = ["out/first", "out/last"].map(|name| sandbox.path(name));
+    let (pairs, mixed) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let read_pair = || {
         let versions = paths
             .each_ref()
             .map(|path| fs::read_to_string(path).ok()?.parse::<usize>().ok());
-        if let [Some(certificate), Some(key)] = versions {
+        if let [Some(first), Some(last)] = versions {
             pairs.fetch_add(1, Relaxed);
-            mixed.fetch_add(usize::from(key < certificate), Relaxed);
-            seen.store(key.min(certificate), Relaxed);
+            mixed.fetch_add(usize::from(last < first), Relaxed);
         }
     };
     meanwhile(read_pair, || {
@@ -59,10 +52,8 @@ fn read_while_rotating(options: &str, is_enough: impl Fn(usize, usize) -> bool) 
         while !is_enough(rotations, mixed.load(Relaxed)) {
             rotations += 1;
             let version = rotations.to_string();
-            volume.rotate(&[("tls.crt", &version), ("tls.key", &version)]);
-            eventually("the reader has the new pair", || {
-                seen.load(Relaxed) == rotations
-            });
+            volume.rotate(&["first", "key", "key2", "last"].map(|name| (name, &*version)));
+            prepare.succeeds();
         }
     });
     (pairs.into_inner(), mixed.into_inner())
@@ -83,11 +74,8 @@ fn killed_or_failed_at_a_call(way: Way, dir_mode: u32) {
 in_each_way!(overtaken_at_a_call);
 fn overtaken_at_a_call(way: Way, dir_mode: u32) {
     sweep(way, dir_mode, |scene, change, call| {
-        let mut outcomes = Vec::new();
-        let paused = Tracer(&scene.sandbox).pause_at(stage(scene, "src", change.1), call, || {
-            outcomes.push(stage(scene, "src", change.1).output());
-        });
-        outcomes.push(paused);
+        let run = || stage(scene, "src", change.1);
+        let outcomes = Tracer(&scene.sandbox).overtake_at(run(), call, run());
         judge_finished(scene, change, &outcomes)
     });
 }
@@ -168,15 +156,11 @@ fn judge(scene: &Scene, change: Change, outcome: &Outcome) -> Verdict {
         })?;
     }
     for (index, (key, _)) in NEW.iter().enumerate() {
-        // While the layout changes, a directory and its link cannot replace each other at once.
-        let may_be_absent = key.contains('/') && found[index].is_none();
         let is_whole = found[index] == old[index] || found[index] == new[index];
-        require(is_whole || may_be_absent, || {
-            format!("{key} is neither old nor new")
-        })?;
+        require(is_whole, || format!("{key} is neither old nor new"))?;
     }
     for (name, entry) in scene.found().files() {
-        require(entry.mode == 0o400, || format!("{name} is too open"))?;
+        require(entry.is_private(name), || format!("{name} is too open"))?;
     }
     judge_finished(scene, change, &[stage(scene, "src", change.1).output()])
         .map_err(|why| format!("the next run: {why}"))
@@ -194,16 +178,23 @@ fn judge_finished(scene: &Scene, (_, options): Change, outcomes: &[Outcome]) -> 
         fs::read_link(scene.sandbox.path("out/dst/..data")).map_err(|error| error.to_string())?;
     let generation = format!("dst/{}", generation.display());
     let mut expected = Tree::default();
-    for (name, entry) in scene.staged(NEW).0 {
-        if name == "dst" {
+    for (name, mut entry) in scene.staged(NEW).0 {
+        if entry.content.is_none() {
             expected.0.insert(name.clone(), entry.clone());
+            entry.mode = if name == "dst" { 0o755 } else { 0o700 };
         }
         expected
             .0
             .insert(name.replacen("dst", &generation, 1), entry);
     }
     let strays = scene.found().strays(&[&expected]);
-    let links = ["dst/..data", "dst/kept", "dst/key", "dst/sub"];
+    let links = [
+        "dst/..data",
+        "dst/kept",
+        "dst/key",
+        "dst/sub/added/key",
+        "dst/sub/key",
+    ];
     require(
         strays.keys().eq(links) && view(scene) == view_of(NEW),
         || format!("a successful run left {strays:?}"),

@@ -40,11 +40,7 @@ fn one_runs_while_the_other_is_paused(way: Way, dir_mode: u32) {
         let tracer = Tracer(&scene.sandbox);
         let overtake_at = |call| {
             scene.reset();
-            let mut outcomes = Vec::new();
-            let paused = tracer.pause_at(scene.stage("src"), call, || {
-                outcomes.push(scene.stage("other").output())
-            });
-            outcomes.push(paused);
+            let outcomes = tracer.overtake_at(scene.stage("src"), call, scene.stage("other"));
             scene
                 .judge_success(&outcomes, &[NEW, OTHER])
                 .map_err(|why| format!("at {call}: {why}"))

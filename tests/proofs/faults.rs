@@ -86,14 +86,10 @@ fn undisturbed_calls(scene: &Scene) -> Vec<Call> {
     Tracer(&scene.sandbox).calls(scene.stage("src").arg("-v"))
 }
 
-/// New directories are put in place with `renameat2`, and files with `renameat`.
+/// A key is renamed into place only after the last read of a source.
 fn has_begun_to_commit(calls: &[Call], call: &Call) -> bool {
-    call.position
-        > calls
-            .iter()
-            .find(|call| call.name == "renameat")
-            .unwrap()
-            .position
+    let last_read = calls.iter().rfind(|call| call.name == "pread64");
+    call.position > last_read.unwrap().position
 }
 
 fn judge(scene: &Scene, outcome: &Outcome, has_begun_to_commit: bool) -> Verdict {
@@ -109,15 +105,11 @@ fn judge(scene: &Scene, outcome: &Outcome, has_begun_to_commit: bool) -> Verdict
         )?;
     }
     for (name, entry) in &found.0 {
-        // A directory that is lent has its owner's w, and the sticky bit as a mark.
-        let most = if entry.content.is_some() {
-            0o400
-        } else {
-            0o1700
+        let is_private = match entry.content {
+            Some(_) => entry.is_private(name),
+            None => entry.mode & !0o700 == 0,
         };
-        require(entry.mode & !most == 0, || {
-            format!("{name} is too open: {entry:?}")
-        })?;
+        require(is_private, || format!("{name} is too open: {entry:?}"))?;
     }
     for (name, wanted) in after.0.iter().filter(|_| outcome.code == 0) {
         require(found.0.get(name) == Some(wanted), || {

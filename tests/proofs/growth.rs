@@ -1,17 +1,13 @@
-//! A podprep that watches does not grow with the rotations, and does not wake between them.
+//! A podprep that follows does not grow with the rotations, and between them only looks.
 
 use crate::harness::{Scene, Way, repeats};
 use crate::support::{Running, Sandbox, Volume, eventually, status_field};
-use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use std::fs;
-use std::os::fd::AsFd;
-use std::thread::sleep;
-use std::time::Duration;
 
-const WATCH: &str = "-q --init --watch --copy=@/watched:@/out/dst";
+const WATCH: &str = "--init --copy=@/watched:@/out/dst:atomic=false";
 const CMD: &str = "echo CMD runs; exec sleep 3600";
-/// An allocator settles by whole pages. The smallest leak, 16 bytes a rotation, comes to more than
+const KEYS: usize = 500;
+/// An allocator settles by whole pages. The smallest leak, 16 bytes a key, comes to more than
 /// twice this.
 const SLACK_KIB: usize = 64;
 
@@ -19,119 +15,90 @@ const SLACK_KIB: usize = 64;
 struct Holdings {
     memory_kib: usize,
     descriptors: usize,
-    watches: usize,
 }
 
 impl Holdings {
     fn of(running: &Running) -> Holdings {
-        until_asleep(running);
-        let descriptors: Vec<String> = fs::read_dir(format!("/proc/{}/fdinfo", running.pid()))
-            .unwrap()
-            .map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap())
-            .collect();
+        eventually("it sleeps", || {
+            status_field(&running.status(), "State").starts_with('S')
+        });
+        let descriptors = fs::read_dir(format!("/proc/{}/fdinfo", running.pid())).unwrap();
         // The counts in `status` are approximate.
         let memory = fs::read_to_string(format!("/proc/{}/smaps_rollup", running.pid())).unwrap();
+        let memory = status_field(&memory, "Anonymous");
         Holdings {
-            memory_kib: status_field(&memory, "Anonymous")
-                .trim_end_matches(" kB")
-                .parse()
-                .unwrap(),
-            descriptors: descriptors.len(),
-            watches: descriptors.concat().matches("inotify wd:").count(),
+            memory_kib: memory.trim_end_matches(" kB").parse().unwrap(),
+            descriptors: descriptors.count(),
         }
     }
 }
 
-fn switches(running: &Running) -> [String; 3] {
-    let status = running.status();
-    [
-        "State",
-        "voluntary_ctxt_switches",
-        "nonvoluntary_ctxt_switches",
-    ]
-    .map(|name| status_field(&status, name))
-}
-
-fn sleeps_for(running: &Running, time: Duration) -> bool {
-    let before = switches(running);
-    sleep(time);
-    before[0].starts_with('S') && switches(running) == before
-}
-
-fn until_asleep(running: &Running) {
-    eventually("it sleeps", || {
-        sleeps_for(running, Duration::from_millis(500))
-    });
-}
-
-in_each_way!(ten_thousand_rotations_leave_no_trace:
+in_each_way!(ten_thousand_keys_come_and_go_and_leave_no_trace:
     non_root_into_0500 NonRoot 0o500,
     root_with_chown RootWithChown 0o700,
     root_with_setuid RootWithSetuid 0o700,
 );
-fn ten_thousand_rotations_leave_no_trace(way: Way, dir_mode: u32) {
+fn ten_thousand_keys_come_and_go_and_leave_no_trace(way: Way, dir_mode: u32) {
     let scene = Scene::new(way, dir_mode, &[]);
     let sandbox = &scene.sandbox;
     scene.reset();
     let mut volume = Volume::new(sandbox, "watched", &[("key", "first")]);
-    let running = way
-        .podprep(sandbox, "run")
-        .words(WATCH)
+    let run = way.podprep(sandbox, "run").words(WATCH);
+    let running = run
         .arg(&format!("--dir-mode=0{dir_mode:o}"))
         .sh(CMD)
         .spawn();
     running.until_it_says("CMD runs");
-    let arrivals = Inotify::init(InitFlags::IN_CLOEXEC).unwrap();
-    arrivals
-        .add_watch(&sandbox.path("out/dst"), AddWatchFlags::IN_MOVED_TO)
-        .unwrap();
 
+    // The least that it holds after any of these rotations.
     let mut holdings_after = |generations: std::ops::Range<usize>| {
-        let mut name = String::new();
-        for generation in generations {
-            // One key has a new name each time, so that whatever is remembered by name would pile
-            // up.
-            name = format!("key-{generation:09}");
-            volume.rotate(&[("key", &name), (&name, &name)]);
-            while !sandbox.holds(&format!("out/dst/{name}"), &name) {
-                let ready = poll(
-                    &mut [PollFd::new(arrivals.as_fd(), PollFlags::POLLIN)],
-                    60_000u16,
-                );
-                assert_eq!(ready, Ok(1), "{name} never came");
-                arrivals.read_events().unwrap();
-            }
-        }
-        let holdings = Holdings::of(&running);
-        scene
-            .judge_success(&[], &[&[("key", &name), (&name, &name)]])
-            .unwrap();
-        holdings
+        let holdings = generations.map(|generation| {
+            // Each key has a new name, so that whatever is remembered by name would pile up.
+            let name = |index| format!("key-{generation:06}-{index:03}");
+            let names: Vec<String> = (0..KEYS).map(name).collect();
+            let keys: Vec<(&str, &str)> = names.iter().map(|name| (&**name, "k")).collect();
+            volume.rotate(&keys);
+            eventually("it refreshes", || {
+                running.stderr().matches("refreshed").count() > generation
+            });
+            scene.judge_success(&[], &[&keys]).unwrap();
+            Holdings::of(&running)
+        });
+        holdings.min_by_key(|it| it.memory_kib).unwrap()
     };
-    let before = holdings_after(0..200);
-    let after = holdings_after(200..200 + repeats(10_000));
+    let end = 6 + repeats(20);
+    holdings_after(0..3);
+    let before = holdings_after(3..6);
+    holdings_after(6..end - 3);
+    let after = holdings_after(end - 3..end);
     println!("{before:?}, then {after:?}");
-    assert!(
-        before.watches > 0
-            && (after.descriptors, after.watches) == (before.descriptors, before.watches)
-    );
+    assert_eq!(after.descriptors, before.descriptors);
     assert!(after.memory_kib <= before.memory_kib + SLACK_KIB);
 }
 
 #[test]
-fn nothing_wakes_an_idle_watch() {
+#[ignore = "needs root and strace: tests/all"]
+fn a_look_at_an_unchanged_volume_is_one_call_on_a_file() {
     let sandbox = Sandbox::new();
-    let mut volume = Volume::new(&sandbox, "watched", &[("key", "first")]);
+    let mut volume = Volume::new(
+        &sandbox,
+        "watched",
+        &[("a", "1"), ("b", "1"), ("sub/c", "1")],
+    );
     let running = sandbox.podprep("run").words(WATCH).sh(CMD).spawn();
     running.until_it_says("CMD runs");
-    volume.rotate(&[("key", "second")]);
-    eventually("it is staged", || sandbox.holds("out/dst/key", "second"));
-    until_asleep(&running);
-    assert!(sleeps_for(&running, Duration::from_secs(repeats(3) as u64)));
-
-    let before = switches(&running);
-    volume.rotate(&[("key", "third")]);
-    eventually("the control, a rotation, shows in the counts", || {
-        switches(&running)[1..] != before[1..]
+    let trace = format!("strace -e trace=%file,getdents64 -p {}", running.pid());
+    let strace = sandbox.program(&trace).spawn();
+    eventually("it has looked three times", || {
+        strace.stderr().matches("..data").count() >= 3
     });
+    let log = strace.stderr();
+    assert!(
+        log.lines().skip(1).all(|line| line.starts_with("readlink")),
+        "{log}"
+    );
+
+    // The control.
+    volume.rotate(&[("a", "2")]);
+    strace.until_it_says("getdents64");
 }

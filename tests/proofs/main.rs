@@ -6,6 +6,7 @@ mod harness;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod a_hold_ends;
 mod atomic;
 mod brevity;
 mod concurrency;

@@ -1,6 +1,6 @@
 //! A directory in memory for one test. In every string given to it, `@/` stands for that directory.
 
-use super::Run;
+use super::{Run, eventually};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
@@ -128,7 +128,8 @@ impl Sandbox {
         )
     }
 
-    /// Everything below a directory, sorted: directories end in `/`, and links in `@`.
+    /// Everything below a directory, sorted, but podprep's records: directories end in `/`, and
+    /// links in `@`.
     pub fn tree(&self, name: &str) -> Vec<String> {
         let mut names = Vec::new();
         for entry in fs::read_dir(self.path(name))
@@ -140,6 +141,9 @@ impl Sandbox {
                 entry.file_name().to_string_lossy().into_owned(),
                 entry.file_type().unwrap(),
             );
+            if file.starts_with("..podprep-") && file.ends_with(".record") {
+                continue;
+            }
             if file_type.is_dir() {
                 names.extend(
                     self.tree(&format!("{name}/{file}"))
@@ -159,6 +163,36 @@ impl Sandbox {
         }
         names.sort();
         names
+    }
+
+    /// The same as the app sees it, in either layout: without podprep's own names, and with no `@`.
+    pub fn keys(&self, name: &str) -> Vec<String> {
+        let names = self.tree(name).into_iter();
+        let names = names.filter(|name| !name.starts_with(".."));
+        let mut names: Vec<String> = names.map(|name| name.replace('@', "")).collect();
+        names.sort();
+        names
+    }
+
+    #[track_caller]
+    pub fn until_it_holds(&self, name: &str, content: &str) {
+        eventually(&format!("{name} holds {content}"), || {
+            self.holds(name, content)
+        });
+    }
+
+    #[track_caller]
+    pub fn until_it_lacks(&self, name: &str) {
+        eventually(&format!("{name} has gone"), || !self.exists(name));
+    }
+
+    /// As editors and agents do it, by a rename.
+    pub fn replace(&self, name: &str, content: &str) -> &Sandbox {
+        let draft = self.path(name).with_file_name("..draft");
+        fs::write(&draft, content).unwrap();
+        fs::set_permissions(&draft, Permissions::from_mode(0o644)).unwrap();
+        fs::rename(draft, self.path(name)).unwrap();
+        self
     }
 
     /// Creates missing parents at 0755, whatever the umask.

@@ -12,8 +12,9 @@ pub static SECTION: Section = Section {
     note: "
   OPTS is a comma list of mode=, dir-mode=, owner=, include=GLOB, exclude=GLOB, optional (SRC may
   be missing or empty), text (drop a BOM, turn CRLF to LF, end in a newline), follow (links may
-  leave SRC) and atomic (a directory's whole set changes at once, as in a Secret's volume). DST may
-  begin with ~/, the home. Copies go stale unless you add --watch.
+  leave SRC) and atomic or atomic=false (keys are links, and change all at once as in a Secret's
+  volume; or they are real files). DST may begin with ~/, the home. run keeps the copies of a
+  Kubernetes volume up to date; prepare does so only with --watch.
 ",
 };
 

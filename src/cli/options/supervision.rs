@@ -6,7 +6,7 @@ use super::waiting::{MESH, has_credentials};
 use crate::cli::command::{Command, ONLY_RUN};
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
-use crate::plan::{self, Shutdown, Supervision, Target};
+use crate::plan::{self, Shutdown, Supervision, Target, Watch};
 use crate::report::Result;
 use std::path::PathBuf;
 
@@ -48,7 +48,8 @@ static SHUTDOWN_URL: Opt<Target> = Opt::new("shutdown-url", "URL", Target::parse
     .secret_if(has_credentials)
     .help("send a POST request here when CMD ends");
 
-static WATCH: Opt<bool> = Opt::switch("watch").help("stage again whenever a source changes");
+static WATCH: Opt<bool> =
+    Opt::switch("watch").help("follow every source; with =false, copy only once");
 
 static RELOAD_SIGNAL: Opt<i32> = Opt::new("reload-signal", "SIG", |word| {
     plan::parse_signal(&word.value()?)
@@ -64,11 +65,17 @@ pub fn read(values: &Values) -> Result<Supervision> {
         None if values.has(&SHUTDOWN_URL) => Shutdown::Always,
         None => Shutdown::Never,
     };
-    let watch = values.switch(&WATCH)?;
+    let watch = match values.last(&WATCH)? {
+        Some(true) => Watch::All,
+        None if values.command == Command::Run => Watch::Volumes,
+        _ => Watch::Never,
+    };
+    let is_watching = watch == Watch::All;
     let signal_group = values.switch(&SIGNAL_GROUP)?;
-    let implies_init = watch || signal_group || values.has_any(&[&SHUTDOWN, &SHUTDOWN_URL]);
+    let implies_init = is_watching || signal_group || values.has_any(&[&SHUTDOWN, &SHUTDOWN_URL]);
     let supervision = Supervision {
         init: values.switch(&INIT)? || implies_init,
+        has_command: values.command == Command::Run,
         shutdown,
         stops_meshes: values.has(&SHUTDOWN),
         shutdown_urls: values.all(&SHUTDOWN_URL)?,
@@ -82,7 +89,7 @@ pub fn read(values: &Values) -> Result<Supervision> {
     let has_receiver = values.command != Command::Prepare || values.has(&RELOAD_PIDFILE);
     let has_sources = values.has_any(&[&COPY, &CONCAT, &TEMPLATE, &EXPORT]);
     let has_sidecars = values.has_any(&[&MESH, &SHUTDOWN_URL]);
-    values.needs(&RELOAD_SIGNAL, watch, "--watch")?;
+    values.needs(&RELOAD_SIGNAL, is_watching, "--watch")?;
     values.needs(
         &RELOAD_SIGNAL,
         has_receiver,
@@ -95,7 +102,7 @@ pub fn read(values: &Values) -> Result<Supervision> {
     )?;
     values.needs(
         &WATCH,
-        !watch || has_sources,
+        !is_watching || has_sources,
         "--copy, --concat or --template",
     )?;
     values.needs(

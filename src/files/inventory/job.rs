@@ -4,9 +4,10 @@ use crate::files::source::export::{Change, VariableWork};
 use crate::files::source::resolve::Sources;
 use crate::files::source::value::Reader;
 use crate::fs::DirPolicy;
-use crate::plan::{Environment, FileOptions, Glob, Origin, Rule};
-use crate::report::{Problem, Result};
-use std::path::PathBuf;
+use crate::fs::usable::App;
+use crate::plan::{Environment, FileOptions, Glob, Origin, Rule, Watch};
+use crate::report::{Problem, Result, show};
+use std::path::{Path, PathBuf};
 
 /// All that one staging does.
 #[derive(Default)]
@@ -16,6 +17,9 @@ pub struct Work<'a> {
     pub glob_modes: &'a [(Glob, u32)],
     /// What templates see: podprep's starting environment, with the chosen HOME.
     pub environment: Environment,
+    pub watch: Watch,
+    /// Whether the app may have been running on the copies all along, as beside a sidecar.
+    pub may_resume: bool,
 }
 
 impl Work<'_> {
@@ -37,6 +41,8 @@ pub struct Job {
     pub options: FileOptions,
     pub mode: u32,
     pub policy: DirPolicy,
+    /// Who must be able to read the result, if that is known.
+    pub app: Option<App>,
 }
 
 pub enum Input {
@@ -54,7 +60,13 @@ pub enum Public {
 }
 
 impl Job {
-    pub fn secret(rule: &Rule, destination: PathBuf, mode: u32, policy: DirPolicy) -> Job {
+    pub fn secret(
+        rule: &Rule,
+        destination: PathBuf,
+        mode: u32,
+        policy: DirPolicy,
+        app: App,
+    ) -> Job {
         let (input, options) = (Input::Secret(rule.origin.clone()), rule.options.clone());
         Job {
             input,
@@ -63,6 +75,7 @@ impl Job {
             options,
             mode,
             policy,
+            app: Some(app),
         }
     }
 
@@ -110,6 +123,23 @@ impl Job {
                 dir_mode: 0o755,
                 ..policy
             },
+            app: None,
+        }
+    }
+
+    /// SRC, where there is just one.
+    pub fn source(&self) -> Option<&Path> {
+        match &self.input {
+            Input::Secret(Origin::Copy(path) | Origin::Template(path)) => Some(path),
+            _ => None,
+        }
+    }
+
+    pub fn describe_source(&self) -> String {
+        match &self.input {
+            Input::Secret(Origin::Copy(path)) => show(path).to_string(),
+            Input::Secret(Origin::Template(path)) => format!("the content for {}", show(path)),
+            _ => "the joined content".to_owned(),
         }
     }
 

@@ -1,162 +1,183 @@
-//! Lists every file that a run will write, and refuses a list that is wrong or too large.
+//! Lists what one job's sources hold. It knows nothing of the destination.
 
-use super::conflicts;
-use super::entry::Entry;
-use super::job::{Input, Job, Public, Work};
+use super::job::{Input, Job, Public};
+use super::key::Key;
 use super::limits::Limits;
 use super::tree::{Item, Tree, empty, shrunk};
-use crate::bytes;
-use crate::files::source::content::{Part, SourceFile};
+use crate::files::source::content::{Digest, Part, SourceFile};
 use crate::files::source::failure;
+use crate::files::source::look::GENERATION_LINK;
 use crate::files::source::resolve::{Found, Sources};
 use crate::files::source::template;
 use crate::files::source::value::Reader;
 use crate::fs::access::FileType;
-use crate::fs::failure::in_the_way;
-use crate::fs::path::FileId;
-use crate::fs::retry::Attempt;
-use crate::fs::walk::{self, Located};
-use crate::plan::{Glob, Origin};
-use crate::report::{Problem, Result};
+use crate::fs::failure::unexpanded_pattern;
+use crate::fs::medium::Medium;
+use crate::fs::path::{FileId, file_id};
+use crate::plan::{Environment, Origin};
+use crate::report::{Kind, Problem, Result};
 use nix::errno::Errno;
+use nix::sys::stat::lstat;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-pub struct Inventory<'a> {
-    /// Sorted by directory, parents first.
-    pub entries: Vec<Entry<'a>>,
+/// Why a job is staged.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    /// The sources must be there, and whatever has a key's name is replaced.
+    Start,
+    /// A sidecar has started again beside an app that kept running. It is a refresh that also
+    /// repairs owners and modes, which may have changed while the pod was down.
+    Restart,
+    /// The copies show what the sources show, even nothing, and the app's own files stay.
+    Refresh,
+}
+
+pub struct Scanned {
+    pub shape: Shape,
+    pub keys: Vec<Key>,
+    /// Those that are to exist even if they stay empty.
+    pub directories: Vec<PathBuf>,
+    /// Templates that the source still has, though a part that they need has left its volume.
+    pub withdrawn: Vec<PathBuf>,
+    pub medium: Medium,
     pub warnings: Vec<Problem>,
 }
 
-struct Scan<'a, 's> {
-    work: &'a Work<'a>,
-    sources: &'s mut Sources,
-    /// The located DST of the job that is being scanned.
-    destination: Rc<Path>,
-    entries: Vec<Entry<'a>>,
-    warnings: Vec<Problem>,
-    limits: Limits,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    File,
+    /// With its identity. Inside a volume that is the volume's, which outlasts a rotation.
+    Directory(FileId),
+    /// It is missing from this volume.
+    Departed(FileId),
+    /// It is optional, and missing from a plain file system.
+    Vanished,
 }
 
-pub fn scan<'a>(work: &'a Work<'a>, sources: &mut Sources) -> Attempt<Inventory<'a>> {
-    let mut scan = Scan {
-        work,
-        sources,
-        destination: Path::new("/").into(),
-        entries: Vec::new(),
-        warnings: Vec::new(),
-        limits: Limits::default(),
-    };
-    let mut ancestors: Vec<(&Job, FileId)> = Vec::new();
-    for job in &work.jobs {
-        let destination = walk::locate(&job.destination, job.policy)?;
-        ancestors.extend(destination.ancestors.iter().map(|id| (job, *id)));
-        scan.destination = destination.path.as_path().into();
-        scan.job(job, &destination)?;
-        scan.warnings.extend(destination.warnings);
+pub struct Scan<'a> {
+    pub job: &'a Job,
+    pub occasion: Occasion,
+    pub environment: &'a Environment,
+    pub sources: &'a mut Sources,
+    pub limits: &'a mut Limits,
+}
+
+impl Scan<'_> {
+    pub fn run(mut self) -> Result<Scanned> {
+        let mut scanned = Scanned {
+            shape: Shape::File,
+            keys: Vec::new(),
+            directories: Vec::new(),
+            withdrawn: Vec::new(),
+            medium: Medium::Disk,
+            warnings: Vec::new(),
+        };
+        self.sources.medium = Medium::Disk;
+        match self.list(&mut scanned) {
+            Err(problem) if !self.is_departure(&problem) => return Err(problem),
+            _ if scanned.shape == Shape::File && scanned.keys.is_empty() => {
+                scanned.shape = self.volume().map_or(Shape::Vanished, Shape::Departed);
+            }
+            _ => {}
+        }
+        scanned.medium = self.sources.medium;
+        Ok(scanned)
     }
-    let (mut entries, warnings) = (scan.entries, scan.warnings);
-    entries.sort_unstable_by(|one, other| one.sort_key().cmp(&other.sort_key()));
-    conflicts::refuse_writing_to_sources(&entries, &ancestors, sources)?;
-    conflicts::refuse_two_for_one(&entries)?;
-    Ok(Inventory { entries, warnings })
-}
 
-impl<'a> Scan<'a, '_> {
-    fn job(&mut self, job: &'a Job, destination: &Located) -> Result<()> {
-        let is_directory = job.ends_in_slash || destination.is_directory;
-        let (name, content): (&OsStr, Vec<Part>) = match &job.input {
-            Input::Public {
-                name,
-                content: Public::Bytes(bytes),
-            } => (name.as_ref(), vec![Part::Bytes(bytes.clone())]),
-            Input::Public {
-                name,
-                content: Public::CopyOf(path),
-            } => (name.as_ref(), self.joined(job, std::slice::from_ref(path))?),
-            Input::Secret(Origin::Concat(paths)) => (OsStr::new(""), self.joined(job, paths)?),
+    /// Whether what is missing has left a volume, and so takes its copy along.
+    fn is_departure(&self, problem: &Problem) -> bool {
+        self.occasion != Occasion::Start
+            && matches!(problem.kind, Kind::SourceMissing | Kind::SourceEmpty)
+            && self.sources.last_volume.is_some()
+    }
+
+    fn volume(&self) -> Option<FileId> {
+        let volume = self.sources.last_volume.as_ref()?;
+        Some(file_id(&lstat(volume).ok()?))
+    }
+
+    fn list(&mut self, scanned: &mut Scanned) -> Result<()> {
+        let (name, parts): (&OsStr, Vec<Part>) = match &self.job.input {
+            Input::Public { name, content } => match content {
+                Public::Bytes(bytes) => (name.as_ref(), vec![Part::Bytes(bytes.clone())]),
+                Public::CopyOf(path) => (name.as_ref(), self.joined(std::slice::from_ref(path))?),
+            },
+            Input::Secret(Origin::Concat(paths)) => (OsStr::new(""), self.joined(paths)?),
             Input::Secret(Origin::Copy(path) | Origin::Template(path)) => {
-                let content = match self.root(job, path)? {
-                    None => Vec::new(),
-                    Some(found) if FileType::of(&found.stat) == FileType::Directory => {
-                        return self.tree(job, path, &found.path, &destination.path);
-                    }
-                    Some(found) => {
-                        let file = self.named_file(job, found)?;
-                        self.content(job, file, path)?
-                    }
+                let Some(found) = self.root(path)? else {
+                    return Ok(());
                 };
-                (path.file_name().unwrap_or_default(), content)
+                if FileType::of(&found.stat) == FileType::Directory {
+                    return self.tree(path, &found, scanned);
+                }
+                let file = self.named_file(found)?;
+                let parts = self.content(file, path, &mut scanned.warnings)?;
+                (path.file_name().unwrap_or_default(), parts)
             }
         };
-        if content.is_empty() {
-            // An optional source is absent. A directory that was named is still made.
-            if is_directory {
-                self.add(job, destination.path.clone(), None, b"")?;
-            }
-            return Ok(());
+        if !parts.is_empty() {
+            scanned.keys.push(self.key(name.into(), parts)?);
         }
-        let mut path = destination.path.clone();
-        if is_directory {
-            if name.is_empty() {
-                return Err(in_the_way(&path, "it is a directory"));
-            }
-            path.push(name);
-        }
-        let name = path.file_name().unwrap_or_default().to_owned();
-        self.add(job, path, Some(content), name.as_encoded_bytes())
+        Ok(())
     }
 
     /// A source that the user named. None if it is missing and may be.
-    fn root(&mut self, job: &Job, path: &Path) -> Result<Option<Found>> {
+    fn root(&mut self, path: &Path) -> Result<Option<Found>> {
         match self.sources.resolve(path) {
-            Err(Errno::ENOENT) if job.options.optional => Ok(None),
-            Err(errno) => Err(failure::unreadable_root(path, errno)),
             Ok(found) => {
                 self.sources.note_root(&found);
                 Ok(Some(found))
             }
+            Err(Errno::ENOENT) if let Some(problem) = unexpanded_pattern(path) => Err(problem),
+            Err(Errno::ENOENT) if self.job.options.optional => Ok(None),
+            Err(errno) => Err(failure::unreadable_root(path, errno)),
         }
     }
 
-    fn named_file(&mut self, job: &Job, found: Found) -> Result<SourceFile> {
+    fn may_be_empty(&self) -> bool {
+        self.job.options.optional || self.occasion != Occasion::Start
+    }
+
+    fn named_file(&mut self, found: Found) -> Result<SourceFile> {
         let mut file = SourceFile::new(found, self.sources)?;
-        file.is_text = job.options.text;
-        if file.length == 0 && !job.options.optional {
-            Err(empty(&file.path, "it has 0 bytes"))
-        } else {
-            Ok(file)
+        file.is_text = self.job.options.text;
+        if file.length == 0 && !self.may_be_empty() {
+            return Err(empty(&file.path, "it has 0 bytes"));
         }
+        Ok(file)
     }
 
     /// What is staged for a file, which the user knows as `named`.
-    fn content(&mut self, job: &Job, file: SourceFile, named: &Path) -> Result<Vec<Part>> {
-        if !matches!(job.input, Input::Secret(Origin::Template(_))) {
+    fn content(
+        &mut self,
+        file: SourceFile,
+        named: &Path,
+        warnings: &mut Vec<Problem>,
+    ) -> Result<Vec<Part>> {
+        if !matches!(self.job.input, Input::Secret(Origin::Template(_))) {
             return Ok(vec![Part::File(file)]);
         }
-        let mut reader = Reader {
-            sources: self.sources,
-            warnings: &mut self.warnings,
-        };
-        template::expand_file(&file, named, &self.work.environment, &mut reader)
+        let sources = &mut *self.sources;
+        let mut reader = Reader { sources, warnings };
+        template::expand_file(&file, named, self.environment, &mut reader)
     }
 
-    fn joined(&mut self, job: &Job, paths: &[PathBuf]) -> Result<Vec<Part>> {
+    fn joined(&mut self, paths: &[PathBuf]) -> Result<Vec<Part>> {
         let mut files = Vec::new();
         for path in paths {
-            match self.root(job, path)? {
+            match self.root(path)? {
                 None => {}
                 Some(found) if FileType::of(&found.stat) == FileType::Directory => {
-                    files.extend(self.files_by_name(job, &found.path)?);
+                    files.extend(self.files_by_name(&found.path)?);
                 }
-                Some(found) => files.push(self.named_file(job, found)?),
+                Some(found) => files.push(self.named_file(found)?),
             }
         }
         let mut parts = Vec::new();
         for file in files {
             // `text` ends the line by itself, and podprep's own binary is copied as it is.
-            let lacks_newline = job.is_secret()
+            let lacks_newline = self.job.is_secret()
                 && !file.is_text
                 && file.length > 0
                 && !file.ends_in_newline(self.sources)?;
@@ -169,68 +190,70 @@ impl<'a> Scan<'a, '_> {
     }
 
     /// The files at any depth below `root`, in the byte order of their paths.
-    fn files_by_name(&mut self, job: &Job, root: &Path) -> Result<Vec<SourceFile>> {
-        let mut tree = Tree::new(root, &job.options);
-        let mut files: Vec<(Vec<u8>, SourceFile)> = Vec::new();
-        while let Some(Item { relative, file }) = tree.next(self.sources, &mut self.limits)? {
+    fn files_by_name(&mut self, root: &Path) -> Result<Vec<SourceFile>> {
+        let mut tree = Tree::new(root, &self.job.options);
+        let mut files: Vec<(PathBuf, SourceFile)> = Vec::new();
+        while let Some(Item { relative, file }) = tree.next(self.sources, self.limits)? {
             let Some(file) = file else { continue };
             // Its bytes are counted with the joined file.
             self.limits.count_file(&file.path, 0)?;
             self.limits.count_path(&relative)?;
-            let name = bytes::of_path(&relative).to_vec();
-            let place = files.partition_point(|(other, _)| *other < name);
-            files.insert(place, (name, file));
+            files.push((relative, file));
         }
+        if files.is_empty() {
+            // Notes whether the files have left a volume.
+            let _ = self.sources.resolve(&root.join(GENERATION_LINK));
+            if !self.job.options.optional {
+                return Err(tree.lack_of_files());
+            }
+        }
+        files.sort_unstable_by(|one, other| one.0.as_os_str().cmp(other.0.as_os_str()));
         Ok(files.into_iter().map(|(_, file)| file).collect())
     }
 
-    /// `named` is SRC as it was written, and `root` is the same without links.
-    fn tree(&mut self, job: &'a Job, named: &Path, root: &Path, destination: &Path) -> Result<()> {
-        self.add(job, destination.to_owned(), None, b"")?;
-        let mut tree = Tree::new(root, &job.options);
-        while let Some(Item { relative, file }) = tree.next(self.sources, &mut self.limits)? {
-            let content = match file {
-                Some(file) => Some(self.content(job, file, &named.join(&relative))?),
-                None => None,
+    /// `named` is SRC as it was written.
+    fn tree(&mut self, named: &Path, root: &Found, scanned: &mut Scanned) -> Result<()> {
+        let identity = self.volume().unwrap_or(file_id(&root.stat));
+        let mut tree = Tree::new(&root.path, &self.job.options);
+        let mut directories = Vec::new();
+        loop {
+            // An entry that cannot be listed has not left, whichever volume it is in.
+            let next = tree.next(self.sources, self.limits);
+            let Some(item) = next.inspect_err(|_| self.sources.last_volume = None)? else {
+                break;
             };
-            let name = bytes::of_path(&relative);
-            self.add(job, destination.join(&relative), content, name)?;
+            let Some(file) = item.file else {
+                directories.push(item.relative);
+                continue;
+            };
+            let path = named.join(&item.relative);
+            match self.content(file, &path, &mut scanned.warnings) {
+                Ok(parts) => scanned.keys.push(self.key(item.relative, parts)?),
+                Err(problem) if self.is_departure(&problem) => {
+                    scanned.withdrawn.push(item.relative)
+                }
+                Err(problem) => return Err(problem),
+            }
         }
+        if scanned.keys.is_empty() && !self.may_be_empty() {
+            return Err(tree.lack_of_files());
+        }
+        scanned.directories = directories;
+        scanned.shape = Shape::Directory(identity);
         Ok(())
     }
 
-    /// `name` is what a `--mode` glob is compared with, unless the glob is absolute.
-    fn add(
-        &mut self,
-        job: &'a Job,
-        path: PathBuf,
-        content: Option<Vec<Part>>,
-        name: &[u8],
-    ) -> Result<()> {
-        if let Some(parts) = &content {
-            let length = parts.iter().map(Part::length).fold(0, u64::saturating_add);
-            self.limits.count_file(&path, length)?;
-        }
-        let matches = |glob: &Glob| {
-            let subject = if glob.is_absolute() {
-                bytes::of_path(&path)
-            } else {
-                name
-            };
-            glob.matches(subject)
-        };
-        let mode = match self.work.glob_modes.iter().rfind(|(glob, _)| matches(glob)) {
-            Some((_, mode)) if job.is_secret() => *mode,
-            _ => job.mode,
-        };
+    fn key(&mut self, name: PathBuf, parts: Vec<Part>) -> Result<Key> {
+        let length = parts.iter().map(Part::length).fold(0, u64::saturating_add);
+        let path = self.job.destination.join(&name);
+        self.limits.count_file(&path, length)?;
         self.limits.count_path(&path)?;
-        self.entries.push(Entry {
-            job,
-            destination: Rc::clone(&self.destination),
-            path: shrunk(path),
-            content,
-            mode,
-        });
-        Ok(())
+        Ok(Key {
+            name: shrunk(name),
+            parts,
+            mode: self.job.mode,
+            feed: 0,
+            digest: Digest::default(),
+        })
     }
 }

@@ -18,7 +18,6 @@ pub struct Tree<'a> {
     /// The directories still to be listed, each with its path below the root.
     pending: Vec<(PathBuf, PathBuf)>,
     current: Option<(Listing, PathBuf)>,
-    has_file: bool,
 }
 
 pub struct Item {
@@ -35,12 +34,10 @@ impl<'a> Tree<'a> {
             options,
             pending: vec![(root.to_owned(), PathBuf::new())],
             current: None,
-            has_file: false,
         }
     }
 
-    /// The next file or directory that is wanted, in no fixed order. A tree that ends without any
-    /// file is an error, unless it is optional.
+    /// The next file or directory that is wanted, in no fixed order.
     pub fn next(&mut self, sources: &mut Sources, limits: &mut Limits) -> Result<Option<Item>> {
         let FileOptions {
             include, exclude, ..
@@ -63,22 +60,20 @@ impl<'a> Tree<'a> {
             } else if is_included {
                 limits.count_path(&found.path)?;
                 file.insert(SourceFile::new(found, sources)?).is_text = self.options.text;
-                self.has_file = true;
             }
             if is_included {
                 return Ok(Some(Item { relative, file }));
             }
         }
-        if self.has_file || self.options.optional {
-            return Ok(None);
+        Ok(None)
+    }
+
+    /// For a tree that has ended without any file.
+    pub fn lack_of_files(&self) -> Problem {
+        if self.options.include.is_empty() && self.options.exclude.is_empty() {
+            return empty(self.root, "it holds no file");
         }
-        if include.is_empty() && exclude.is_empty() {
-            return Err(empty(self.root, "it holds no file"));
-        }
-        Err(empty(
-            self.root,
-            "no file in it passes include= and exclude=",
-        ))
+        empty(self.root, "no file in it passes include= and exclude=")
     }
 
     /// An entry's path, and the same below the root.

@@ -1,91 +1,101 @@
-//! Under `--watch`, a key and certificate that match are never replaced by two that do not.
+//! While podprep follows a source, a key and certificate that match are not replaced by two that
+//! do not.
 //!
-//! An agent may renew the two files at different times. A refresh in between would publish a pair
-//! that no server loads, and tell the app to reload it. So the last matching content takes the
-//! place of the sources' in the list of what is to be written. The rest of staging then sees
-//! nothing new in those files, and every other file rotates as usual.
+//! An agent may renew the two files at different times, or write an error page into one. A refresh
+//! in between would publish a pair that no server loads, and tell the app to reload it. So the
+//! copies stay as they are, while every other file rotates as usual. A file that has left the
+//! source is in no pair, and goes at once.
 //!
-//! A pair is held only while all of its files are still in the source: a key that is withdrawn
-//! goes at once. After a restart, the copies that are found in the destination count as the last
-//! matching pair, if they do match.
+//! podprep may be wrong about what the app accepts, so a hold ends within five minutes. They count
+//! from the last change of the source, which a restart and `check` can see too, or from when this
+//! process began to hold, if that is earlier: the kubelet rewrites every key at each rotation.
 
-use super::material::MAX_BYTES;
-use super::pair::{Member, Pair, Verdict, find};
-use crate::files::inventory::entry::Entry;
+use super::pair::{Member, Pair, Verdict};
+use crate::files::inventory::key::Key;
+use crate::files::inventory::set::Set;
 use crate::files::source::content::Part;
 use crate::files::source::resolve::Sources;
 use crate::fs::retry::Attempt;
 use crate::report::Problem;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// Reads the copy of an entry that is in its destination now, if it is no longer than so much.
-type ReadCopy = fn(&Entry<'_>, usize) -> Option<Vec<u8>>;
+/// It leaves time for the look that ends the hold.
+const MAX_HOLD: Duration = Duration::from_secs(295);
 
-#[derive(Default)]
-pub struct PairHolder {
-    /// The matching pairs in the destinations. None until this process has published.
-    published: Option<Vec<Pair>>,
-    /// What `published` becomes if the present attempt succeeds.
-    pending: Vec<Pair>,
+/// A pair that is held.
+#[derive(Clone)]
+pub struct Hold {
+    /// The key's.
+    path: PathBuf,
+    pub until: SystemTime,
 }
 
-impl PairHolder {
-    /// Puts the last matching content into the entries of each pair that has gone bad, and returns
-    /// the warnings of all mismatches.
-    pub fn review(
-        &mut self,
-        entries: &mut [Entry<'_>],
-        sources: &mut Sources,
-        read_copy: ReadCopy,
-    ) -> Attempt<Vec<Problem>> {
-        self.pending.clear();
-        let mut warnings = Vec::new();
-        for index in 0..entries.len() {
-            let Some(pair) = Pair::read(&entries[index], entries, sources)? else {
-                continue;
-            };
-            let verdict = pair.judge();
-            let problem = match verdict {
-                Verdict::Match => {
-                    self.pending.push(pair);
-                    continue;
-                }
-                Verdict::Damaged(member, damage) => Some(damage.problem(&pair.0[member].path)),
-                _ => pair.mismatch(verdict),
-            };
-            let Some(problem) = problem else {
-                continue;
-            };
-            let Some(good) = self.last_good(&pair, entries, read_copy) else {
-                warnings.extend(pair.mismatch(verdict));
-                continue;
-            };
-            for member in &good.0 {
-                if let Some(index) = find(entries, &member.path) {
-                    entries[index].content = Some(vec![Part::Bytes(member.content.clone())]);
-                }
-            }
-            self.pending.push(good);
-            warnings.push(problem.within("keeping the last matching pair"));
-        }
-        Ok(warnings)
-    }
+#[derive(Default)]
+pub struct Review {
+    /// The names that are to stay as they are.
+    pub held: Vec<PathBuf>,
+    pub holds: Vec<Hold>,
+    pub warnings: Vec<Problem>,
+}
 
-    /// To be called once the entries that were last reviewed are in place.
-    pub fn note_published(&mut self) {
-        self.published = Some(std::mem::take(&mut self.pending));
+/// Judges each pair of a set. `read_copy` gives what the destination has under a name now, if that
+/// may be held, and `earlier` are the holds of the last review.
+pub fn review(
+    set: &Set<'_>,
+    sources: &mut Sources,
+    earlier: &[Hold],
+    read_copy: &dyn Fn(&Key) -> Option<Vec<u8>>,
+) -> Attempt<Review> {
+    let mut review = Review::default();
+    for key in &set.keys {
+        let members = Pair::keys_of(key, set);
+        let Some(pair) = Pair::read(&members, set, sources)? else {
+            continue;
+        };
+        let verdict = pair.judge();
+        let Some(problem) = pair.fault(verdict) else {
+            continue;
+        };
+        let path = set.path_of(&key.name);
+        let until = end_of_hold(&path, &members, earlier);
+        if until > SystemTime::now() && were_usable(&members, set, read_copy) {
+            review
+                .held
+                .extend(members.iter().map(|key| key.name.clone()));
+            review.holds.push(Hold { path, until });
+            review
+                .warnings
+                .push(problem.within("keeping the last matching pair"));
+        } else if matches!(verdict, Verdict::Mismatch | Verdict::Swapped) {
+            // Damage is reported by the file's own inspection.
+            review.warnings.push(problem);
+        }
     }
+    Ok(review)
+}
 
-    fn last_good(&self, bad: &Pair, entries: &[Entry<'_>], read_copy: ReadCopy) -> Option<Pair> {
-        if let Some(published) = &self.published {
-            let mut pairs = published.iter();
-            return pairs.find(|good| good.paths().eq(bad.paths())).cloned();
-        }
-        let mut copies = Pair(Vec::new());
-        for path in bad.paths() {
-            let content = read_copy(&entries[find(entries, path)?], MAX_BYTES)?;
-            let path = path.to_owned();
-            copies.0.push(Member { path, content });
-        }
-        (copies.judge() == Verdict::Match).then_some(copies)
-    }
+fn end_of_hold(path: &Path, members: &[&Key], earlier: &[Hold]) -> SystemTime {
+    let parts = members.iter().flat_map(|key| &key.parts);
+    let seconds = parts
+        .filter_map(Part::file)
+        .map(|file| file.stamp.changed.0);
+    let since_epoch = Duration::from_secs(seconds.max().unwrap_or(0).max(0).cast_unsigned());
+    let now = SystemTime::now();
+    let changed = UNIX_EPOCH.checked_add(since_epoch).unwrap_or(now).min(now);
+    let ends = earlier.iter().filter(|hold| hold.path == path);
+    ends.fold(changed + MAX_HOLD, |end, hold| end.min(hold.until))
+}
+
+fn were_usable(
+    members: &[&Key],
+    set: &Set<'_>,
+    read_copy: &dyn Fn(&Key) -> Option<Vec<u8>>,
+) -> bool {
+    let copy = |key: &&Key| {
+        let path = set.path_of(&key.name);
+        read_copy(key).map(|content| Member { path, content })
+    };
+    let copies: Option<Vec<Member>> = members.iter().map(copy).collect();
+    copies.is_some_and(|copies| Pair(copies).judge() == Verdict::Usable)
 }

@@ -2,8 +2,9 @@
 
 use super::material::{MAX_BYTES, Material, has_pem_name};
 use super::ssh;
-use crate::files::inventory::entry::Entry;
+use crate::plan::Owner;
 use crate::report::{Problem, problem, show};
+use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 #[derive(Default)]
@@ -24,26 +25,26 @@ impl Inspection {
         ssh::is_key(&self.content)
     }
 
-    pub fn warnings(&self, entry: &Entry<'_>) -> Vec<Problem> {
+    pub fn warnings(&self, path: &Path, mode: u32, owner: Owner) -> Vec<Problem> {
         let mut warnings = Vec::new();
         if self.is_too_long {
             return warnings;
         }
-        let material = Material::parse(&self.content, has_pem_name(&entry.path));
+        let material = Material::parse(&self.content, has_pem_name(path));
         if let Some(damage) = material.damage {
-            warnings.push(damage.problem(&entry.path));
+            warnings.push(damage.problem(path));
         } else if let Some(expiry) = material.expiry()
             && let Ok(now) = UNIX_EPOCH.elapsed()
             && expiry.unix_seconds() < now.as_secs().cast_signed()
         {
-            let path = show(&entry.path);
+            let path = show(path);
             warnings.push(
                 problem!(CertificateExpired, "the certificate {path} has expired";
                 "it was valid until {expiry}";
                 "renew it; if that time is still to come, set this machine's clock"),
             );
         }
-        warnings.extend(ssh::rejection(&self.content, entry));
+        warnings.extend(ssh::rejection(&self.content, path, mode, owner));
         warnings
     }
 }

@@ -13,8 +13,8 @@ mod pem;
 mod ssh;
 mod x509;
 
-pub use hold::PairHolder;
+pub use hold::{Hold, review};
 pub use inspection::Inspection;
 #[cfg(any(test, fuzzing))]
 pub use material::Material;
-pub use pair::mismatches;
+pub use material::{MAX_BYTES, has_pem_name};

@@ -3,19 +3,17 @@
 use super::damage::Damage;
 use super::material::{MAX_BYTES, Material, has_pem_name};
 use crate::bytes;
-use crate::files::inventory::entry::{Entry, key_of_file};
+use crate::files::inventory::key::{self, Key};
+use crate::files::inventory::set::Set;
 use crate::files::source::content::{self, Part};
 use crate::files::source::resolve::Sources;
-use crate::fs::fsuid::Fsuid;
 use crate::fs::retry::Attempt;
 use crate::report::{Problem, problem, show};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The key's file first, which may hold certificates too, and then its namesakes.
-#[derive(Clone)]
 pub struct Pair(pub Vec<Member>);
 
-#[derive(Clone)]
 pub struct Member {
     pub path: PathBuf,
     pub content: Vec<u8>,
@@ -23,50 +21,52 @@ pub struct Member {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
-    Match,
+    /// It has a key and a certificate, which match as far as can be told.
+    Usable,
     Mismatch,
     /// The key's file has the certificate, and the certificate's has the key.
     Swapped,
     /// With the member's index.
     Damaged(usize, Damage),
-    Unknown,
+    /// This member is empty, or holds no key or certificate where the pair needs one.
+    Incomplete(usize),
+    /// The first file is a certificate's.
+    NoPair,
 }
 
 impl Pair {
-    /// The pair that the entry would head if it held a key. `entries` are in `scan`'s order.
-    pub fn read(
-        key: &Entry<'_>,
-        entries: &[Entry<'_>],
-        sources: &mut Sources,
-    ) -> Attempt<Option<Pair>> {
-        if !key.is_file() || !has_pem_name(&key.path) {
-            return Ok(None);
+    /// The members of the pair that this file would head if it held a key.
+    pub fn keys_of<'a>(head: &'a Key, set: &'a Set<'_>) -> Vec<&'a Key> {
+        if !has_pem_name(&head.name) {
+            return Vec::new();
         }
-        let mut indexes = Vec::from_iter(find(entries, &key.path));
-        for name in namesakes(bytes::of_path(key.name().as_ref())) {
-            indexes.extend(find(entries, &key.directory().join(bytes::as_path(&name))));
+        let (directory, name) = key::split(&head.name);
+        let mut members = vec![head];
+        for name in namesakes(name.as_encoded_bytes()) {
+            members.extend(key::named(
+                &set.keys,
+                &directory.join(bytes::as_path(&name)),
+            ));
         }
-        let mut members = Vec::new();
-        for entry in indexes.into_iter().map(|index| &entries[index]) {
-            if entry.parts().iter().map(Part::length).sum::<u64>() > MAX_BYTES as u64 {
-                return Ok(None);
-            }
-            let mut whole = Vec::new();
-            let fsuid = Fsuid::own(entry.job.policy.euid);
-            content::stream(entry.parts(), sources, fsuid, |chunk| {
-                whole.extend_from_slice(chunk);
-                Ok(())
-            })?;
-            members.push(Member {
-                path: entry.path.clone(),
-                content: whole,
-            });
-        }
-        Ok(Some(Pair(members)))
+        members
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().map(|member| member.path.as_path())
+    /// None if there is nothing to judge, or too much.
+    pub fn read(keys: &[&Key], set: &Set<'_>, sources: &mut Sources) -> Attempt<Option<Pair>> {
+        let mut members = Vec::new();
+        for key in keys {
+            if key.parts.iter().map(Part::length).sum::<u64>() > MAX_BYTES as u64 {
+                return Ok(None);
+            }
+            let mut content = Vec::new();
+            content::stream(&key.parts, sources, |chunk| {
+                content.extend_from_slice(chunk);
+                Ok(())
+            })?;
+            let path = set.path_of(&key.name);
+            members.push(Member { path, content });
+        }
+        Ok((!members.is_empty()).then_some(Pair(members)))
     }
 
     pub fn judge(&self) -> Verdict {
@@ -85,6 +85,16 @@ impl Pair {
             return Verdict::Swapped;
         }
 
+        let has_certificate = files.iter().any(|file| !file.certificates.is_empty());
+        match files.first() {
+            Some(head) if head.keys.is_empty() && !head.certificates.is_empty() => {
+                return Verdict::NoPair;
+            }
+            Some(head) if head.keys.is_empty() => return Verdict::Incomplete(0),
+            _ if !has_certificate => return Verdict::Incomplete(files.len().min(2) - 1),
+            _ => {}
+        }
+
         let (mut has_mismatch, mut has_unknown) = (false, false);
         for key in files.iter().take(1).flat_map(|file| &file.keys) {
             for certificate in files.iter().flat_map(|file| &file.certificates) {
@@ -94,7 +104,7 @@ impl Pair {
                     _ => None,
                 };
                 match is_same {
-                    Some(true) => return Verdict::Match,
+                    Some(true) => return Verdict::Usable,
                     Some(false) => has_mismatch = true,
                     None => has_unknown = true,
                 }
@@ -103,11 +113,10 @@ impl Pair {
         if has_mismatch && !has_unknown {
             return Verdict::Mismatch;
         }
-        Verdict::Unknown
+        Verdict::Usable
     }
 
-    /// Damage is left out: the file's own inspection reports it.
-    pub fn mismatch(&self, verdict: Verdict) -> Option<Problem> {
+    pub fn fault(&self, verdict: Verdict) -> Option<Problem> {
         let key = show(&self.0.first()?.path);
         let certificate = show(&self.0.get(1).or(self.0.first())?.path);
         match verdict {
@@ -118,26 +127,14 @@ impl Pair {
             Verdict::Swapped => Some(problem!(KeyMismatch,
                 "{key} holds a certificate, and {certificate} holds a key";
                 "store each under the other's name")),
-            _ => None,
+            Verdict::Damaged(member, damage) => Some(damage.problem(&self.0[member].path)),
+            Verdict::Incomplete(member) => Some(problem!(KeyUnusable,
+                "{} holds no key or certificate that will load", show(&self.0[member].path);
+                "it is empty, or holds something else, such as an error page";
+                "check what writes the source")),
+            Verdict::Usable | Verdict::NoPair => None,
         }
     }
-}
-
-pub fn mismatches(entries: &[Entry<'_>], sources: &mut Sources) -> Attempt<Vec<Problem>> {
-    let mut warnings = Vec::new();
-    for entry in entries {
-        if let Some(pair) = Pair::read(entry, entries, sources)? {
-            warnings.extend(pair.mismatch(pair.judge()));
-        }
-    }
-    Ok(warnings)
-}
-
-/// The index of the file with this path.
-pub fn find(entries: &[Entry<'_>], path: &Path) -> Option<usize> {
-    let wanted = key_of_file(path);
-    let found = entries.binary_search_by(|entry| entry.sort_key().cmp(&wanted));
-    found.ok()
 }
 
 /// The names under which the certificate of a key with this name is kept.

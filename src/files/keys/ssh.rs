@@ -1,10 +1,15 @@
 //! OpenSSH private keys that are whole, and that ssh will refuse all the same.
+//!
+//! ssh wants the file to begin with the BEGIN line, and takes the key to end at the first END line.
+//! Each must be exact, and end in a bare newline. It does not look at what follows.
 
-use crate::bytes::without_byte_order_mark;
-use crate::files::inventory::entry::Entry;
+use crate::bytes::{contains, without_byte_order_mark};
+use crate::plan::Owner;
 use crate::report::{Problem, problem, show};
+use std::path::Path;
 
 const HEADER: &[u8] = b"-----BEGIN OPENSSH PRIVATE KEY-----";
+const FOOTER: &[u8] = b"\n-----END OPENSSH PRIVATE KEY-----";
 
 fn after_header(content: &[u8]) -> Option<&[u8]> {
     without_byte_order_mark(content)
@@ -17,26 +22,31 @@ pub fn is_key(content: &[u8]) -> bool {
 }
 
 /// Why ssh will not load it.
-pub fn rejection(content: &[u8], entry: &Entry<'_>) -> Option<Problem> {
+pub fn rejection(content: &[u8], path: &Path, mode: u32, owner: Owner) -> Option<Problem> {
     let add_text = "add the option text (SRC:DST:text), \
         or save the key with LF line ends and a final newline";
+    let has_footer = |line_end: &[u8]| contains(content, &[FOOTER, line_end].concat());
+    let is_ended = has_footer(b"\n");
     // ssh minds the mode only of a key that its caller owns.
-    let owner = entry.job.policy.owner;
     let is_roots_for_a_group = owner.uid == 0 && owner.gid.is_some_and(|gid| gid != 0);
-    let (cause, fix) = if after_header(content)?.starts_with(b"\r") {
+    let rest = after_header(content)?;
+    let (cause, fix) = if rest.starts_with(b"\r") || !is_ended && has_footer(b"\r") {
         let cause = "it has CRLF line ends: 'error in libcrypto', or 'invalid format'";
         (cause, add_text)
     } else if !content.starts_with(HEADER) {
         ("a BOM or a blank line precedes its first line", add_text)
-    } else if !content.ends_with(b"\n") {
+    } else if !is_ended && content.ends_with(FOOTER) {
         let cause = "it has no final newline: 'error in libcrypto', or 'invalid format'";
         (cause, add_text)
-    } else if entry.mode & 0o077 != 0 && !is_roots_for_a_group {
+    } else if !is_ended && has_footer(b"") || matches!(rest, [b' ' | b'\t', ..]) {
+        let cause = "something follows the dashes of its BEGIN or END line, if only a space";
+        (cause, "end both lines right after their dashes")
+    } else if mode & 0o077 != 0 && !is_roots_for_a_group {
         let cause = "its mode lets others in: 'UNPROTECTED PRIVATE KEY FILE'";
         (cause, "stage it with mode 0400")
     } else {
         return None;
     };
-    let path = show(&entry.path);
+    let path = show(path);
     Some(problem!(SshKeyRejected, "ssh will reject the key {path}"; "{cause}"; "{fix}"))
 }

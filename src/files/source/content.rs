@@ -1,17 +1,20 @@
 //! What a staged file will hold, as parts that are read a chunk at a time.
 
 use super::failure;
+use super::look::Stamp;
 use super::resolve::{Found, Sources};
 use super::text::{TextFilter, refuse_utf16};
 use crate::bytes::without_byte_order_mark;
 use crate::fs::access::FileType;
-use crate::fs::fsuid::Fsuid;
-use crate::fs::path::{FileId, file_id};
+use crate::fs::guard;
 use crate::fs::retry::Attempt;
-use crate::report::{Result, problem, show};
+use crate::report::{Problem, Result, problem, show};
 use nix::errno::Errno;
-use nix::sys::stat::{FileStat, fstat};
+use nix::sys::stat::fstat;
 use nix::sys::uio::pread;
+use siphasher::sip::SipHasher13;
+use std::hash::Hasher;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::rc::Rc;
@@ -28,28 +31,55 @@ pub struct SourceFile {
     /// How much of the file is wanted.
     pub length: u64,
     pub is_text: bool,
-    stamp: Stamp,
+    pub stamp: Stamp,
 }
 
-/// Differs once a file was replaced or written to.
-#[derive(PartialEq)]
-struct Stamp {
-    id: FileId,
-    size: i64,
-    modified: (i64, i64),
+/// Stands for a content. The record keeps it, so the hash is one whose output never changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Digest {
+    pub size: u64,
+    pub hash: u64,
 }
 
-impl Stamp {
-    fn of(stat: &FileStat) -> Stamp {
-        Stamp {
-            id: file_id(stat),
-            size: stat.st_size,
-            modified: (stat.st_mtime, stat.st_mtime_nsec),
+#[derive(Default)]
+pub struct Digester {
+    size: u64,
+    hasher: SipHasher13,
+}
+
+impl Digester {
+    pub fn add(&mut self, chunk: &[u8]) {
+        self.size += chunk.len() as u64;
+        self.hasher.write(chunk);
+    }
+
+    pub fn finish(&self) -> Digest {
+        Digest {
+            size: self.size,
+            hash: self.hasher.finish(),
         }
     }
 }
 
+impl Write for Digester {
+    fn write(&mut self, chunk: &[u8]) -> io::Result<usize> {
+        self.add(chunk);
+        Ok(chunk.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Part {
+    pub fn file(&self) -> Option<&SourceFile> {
+        match self {
+            Part::Bytes(_) => None,
+            Part::File(file) => Some(file),
+        }
+    }
+
     /// Before `text`, which adds one byte at most.
     pub fn length(&self) -> u64 {
         match self {
@@ -75,7 +105,9 @@ impl SourceFile {
             }
         }
         let path = Rc::from(found.path);
-        sources.note_file(&path, &found.stat);
+        sources
+            .note_file(&path, &found.stat)
+            .map_err(|errno| not_opened(&path, errno))?;
         Ok(SourceFile {
             length: found.stat.st_size.cast_unsigned(),
             is_text: false,
@@ -142,10 +174,9 @@ impl SourceFile {
     }
 
     fn open(&self, sources: &mut Sources) -> Result<OwnedFd> {
-        let file = sources.open(&self.path).map_err(|errno| match errno {
-            Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP => failure::unstable(&self.path),
-            _ => failure::unreadable(&self.path, errno),
-        })?;
+        let file = sources
+            .open(&self.path)
+            .map_err(|errno| not_opened(&self.path, errno))?;
         self.confirm(&file)?;
         Ok(file)
     }
@@ -153,7 +184,7 @@ impl SourceFile {
     /// Fails if the file is no longer as the scan saw it.
     fn confirm(&self, file: &OwnedFd) -> Result<()> {
         let stat = fstat(file).map_err(|errno| failure::unreadable(&self.path, errno))?;
-        if Stamp::of(&stat) == self.stamp {
+        if Stamp::of(&stat).has_content_of(&self.stamp) {
             Ok(())
         } else {
             Err(failure::unstable(&self.path))
@@ -171,8 +202,16 @@ impl SourceFile {
     }
 }
 
+/// For a file that was there a moment ago.
+fn not_opened(path: &Path, errno: Errno) -> Problem {
+    match errno {
+        Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP => failure::unstable(path),
+        _ => failure::unreadable(path, errno),
+    }
+}
+
 /// False if the file ends first.
-pub fn read_exactly(file: &OwnedFd, offset: u64, buffer: &mut [u8]) -> nix::Result<bool> {
+fn read_exactly(file: &OwnedFd, offset: u64, buffer: &mut [u8]) -> nix::Result<bool> {
     let mut filled = 0;
     while let Some(rest @ [_, ..]) = buffer.get_mut(filled..) {
         match pread(file, rest, (offset + filled as u64).cast_signed()) {
@@ -189,14 +228,13 @@ pub fn read_exactly(file: &OwnedFd, offset: u64, buffer: &mut [u8]) -> nix::Resu
 pub fn stream(
     parts: &[Part],
     sources: &mut Sources,
-    fsuid: Fsuid,
     mut sink: impl FnMut(&[u8]) -> Attempt<()>,
 ) -> Attempt<()> {
     for part in parts {
         match part {
             Part::Bytes(bytes) => sink(bytes)?,
             Part::File(source) => {
-                let file = fsuid.as_podprep(|| source.open(sources))?;
+                let file = guard::as_podprep(|| source.open(sources))?;
                 source.stream(&file, &mut sink)?;
             }
         }

@@ -6,22 +6,24 @@
 //! mix two generations, and a listing of the old one can come back short with no error.
 //!
 //! So `..data` is read once for each attempt, and every path into the volume is sent through that
-//! generation. Afterwards `rotated_volume` reads the link again. If it has moved, nothing that the
-//! attempt saw counts, errors included, and the attempt is made again.
+//! generation. Afterwards `confirm` reads the link again. If it has moved, nothing that the attempt
+//! saw counts, errors included, and the attempt is made again.
 
+use super::failure;
+use super::look::{self, GENERATION_LINK, Look, Stamp};
 use crate::bytes;
 use crate::fs::access::{FileType, TO_READ};
+use crate::fs::medium::Medium;
 use crate::fs::path::{FileId, MAX_LINKS, PATH_ONLY, file_id, names_reversed};
+use crate::report::Result;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, open, openat, readlink};
 use nix::sys::stat::{FileStat, Mode, fstatat, lstat};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
 
-pub const GENERATION_LINK: &str = "..data";
 const DIRECTORY_HANDLE: OFlag = PATH_ONLY.union(OFlag::O_DIRECTORY);
 
 /// What one attempt has seen of the sources.
@@ -31,10 +33,14 @@ pub struct Sources {
     volumes: Vec<(PathBuf, PathBuf)>,
     /// The directory that was last opened.
     cursor: Option<(PathBuf, OwnedFd)>,
-    /// What the result depends on: a name in a directory, or all of its names.
-    pub interest: Vec<(PathBuf, Option<OsString>)>,
-    /// The files outside volumes, which may be in mid-write.
-    pub plain_files: Vec<PlainFile>,
+    /// The last device that a file was on.
+    device: Option<(u64, Medium)>,
+    /// Since `take_look`.
+    look: Look,
+    /// The most delicate medium that a file has been on, since it was last reset.
+    pub medium: Medium,
+    /// The volume that the last `resolve` ended in, whether or not it found anything there.
+    pub last_volume: Option<PathBuf>,
     /// Source directories, and source files that were named one by one.
     pub roots: Vec<(PathBuf, FileId)>,
 }
@@ -45,18 +51,21 @@ pub struct Found {
     pub stat: FileStat,
 }
 
-pub struct PlainFile {
-    pub path: Rc<Path>,
-    /// Its ctime, since the epoch.
-    pub changed: Duration,
-    pub size: i64,
-}
-
 impl Sources {
     /// Follows every link in an absolute path.
     pub fn resolve(&mut self, path: &Path) -> nix::Result<Found> {
-        let mut pending: Vec<OsString> = names_reversed(path).collect();
         let mut current = PathBuf::from("/");
+        let outcome = self.follow(path, &mut current);
+        self.last_volume = self.volume_of(&current).map(Path::to_owned);
+        Ok(Found {
+            stat: outcome?,
+            path: current,
+        })
+    }
+
+    /// Leaves `current` at the last thing that exists.
+    fn follow(&mut self, path: &Path, current: &mut PathBuf) -> nix::Result<FileStat> {
+        let mut pending: Vec<OsString> = names_reversed(path).collect();
         let mut links = 0;
         while let Some(name) = pending.pop() {
             if name == ".." {
@@ -64,90 +73,97 @@ impl Sources {
                 continue;
             }
             let next = current.join(&name);
-            let file_type = lstat(&next).map(|stat| FileType::of(&stat));
+            let stat = lstat(&next);
+            if stat.is_ok_and(|stat| FileType::of(&stat) != FileType::Link) {
+                *current = next;
+                continue;
+            }
             // In a volume, a link or a missing name is looked up in the generation instead.
-            let is_link_or_missing = matches!(file_type, Ok(FileType::Link) | Err(_));
-            if is_link_or_missing && let Some(generation) = self.generation(&current)? {
+            if let Some(generation) = self.generation(current)? {
                 if name != GENERATION_LINK {
                     pending.push(name);
                 }
-                current = generation;
+                *current = generation;
                 continue;
             }
-            // A directory at the end is watched itself, so that its neighbours wake nobody.
-            if is_link_or_missing || pending.is_empty() && file_type != Ok(FileType::Directory) {
-                self.note_interest(&current, Some(&name));
-            }
-            if file_type? != FileType::Link {
-                current = next;
-                continue;
-            }
+            self.note(&next.as_path().into(), stat.as_ref().ok());
+            stat?;
             links += 1;
             if links > MAX_LINKS {
                 return Err(Errno::ELOOP);
             }
             let target = PathBuf::from(readlink(&next)?);
             if target.is_absolute() {
-                current = "/".into();
+                *current = "/".into();
             }
             pending.extend(names_reversed(&target));
         }
-        Ok(Found {
-            stat: lstat(&current)?,
-            path: current,
-        })
+        lstat(current.as_path())
     }
 
     /// The generation that `directory` is held to, if it is a kubelet volume.
     pub fn generation(&mut self, directory: &Path) -> nix::Result<Option<PathBuf>> {
-        if let Some((_, generation)) = self.volumes.iter().find(|(volume, _)| volume == directory) {
-            return Ok(Some(generation.clone()));
-        }
-        let generation = current_generation(directory)?;
-        if let Some(generation) = &generation {
-            self.note_interest(directory, Some(OsStr::new(GENERATION_LINK)));
-            self.volumes
-                .push((directory.to_owned(), generation.clone()));
-        }
-        Ok(generation)
-    }
-
-    /// A volume that has moved on from the generation that it is held to.
-    pub fn rotated_volume(&self) -> Option<&Path> {
-        let has_moved = |(volume, held): &&(PathBuf, PathBuf)| {
-            current_generation(volume).ok().flatten().as_ref() != Some(held)
+        let is_it = |(volume, _): &&(PathBuf, PathBuf)| volume.as_os_str() == directory;
+        let held = match self.volumes.iter().find(is_it) {
+            Some(held) => held.clone(),
+            None => match look::current_generation(directory)? {
+                Some(generation) => self
+                    .volumes
+                    .push_mut((directory.into(), generation))
+                    .clone(),
+                None => return Ok(None),
+            },
         };
-        self.volumes
-            .iter()
-            .find(has_moved)
-            .map(|(volume, _)| volume.as_path())
+        if !self.look.volumes.contains(&held) {
+            self.look.volumes.push(held.clone());
+        }
+        Ok(Some(held.1))
     }
 
-    fn is_in_generation(&self, path: &Path) -> bool {
-        self.volumes
-            .iter()
-            .any(|(_, generation)| bytes::below(path, generation).is_some())
-    }
-
-    pub fn note_interest(&mut self, directory: &Path, name: Option<&OsStr>) {
-        if !self.is_in_generation(directory) {
-            self.interest
-                .push((directory.to_owned(), name.map(OsStr::to_owned)));
+    /// Fails if a volume has moved on from the generation that it is held to.
+    pub fn confirm(&self) -> Result<()> {
+        match look::rotated(&self.volumes) {
+            Some(volume) => Err(failure::unstable(volume)),
+            None => Ok(()),
         }
     }
 
-    pub fn note_file(&mut self, path: &Rc<Path>, stat: &FileStat) {
-        if !self.is_in_generation(path) {
-            self.plain_files.push(PlainFile {
-                path: Rc::clone(path),
-                changed: time_of_change(stat),
-                size: stat.st_size,
-            });
+    /// The volume in whose generation a resolved path lies.
+    fn volume_of(&self, path: &Path) -> Option<&Path> {
+        let holds = |(_, generation): &&(_, PathBuf)| bytes::below(path, generation).is_some();
+        let (volume, _) = self.volumes.iter().find(holds)?;
+        Some(volume)
+    }
+
+    /// Notes that the result depends on what has this path, or on its being missing.
+    pub fn note(&mut self, path: &Rc<Path>, stat: Option<&FileStat>) {
+        if self.volume_of(path).is_none() {
+            self.look.plain.push((Rc::clone(path), stat.map(Stamp::of)));
         }
+    }
+
+    /// Notes a file whose content is used.
+    pub fn note_file(&mut self, path: &Rc<Path>, stat: &FileStat) -> nix::Result<()> {
+        self.note(path, Some(stat));
+        let medium = match self.device {
+            Some((device, medium)) if device == stat.st_dev => medium,
+            _ => Medium::of(open(&**path, PATH_ONLY, Mode::empty())?.as_fd())?,
+        };
+        self.device = Some((stat.st_dev, medium));
+        self.medium = self.medium.max(medium);
+        Ok(())
     }
 
     pub fn note_root(&mut self, root: &Found) {
         self.roots.push((root.path.clone(), file_id(&root.stat)));
+    }
+
+    /// All that was noted since the last call.
+    pub fn take_look(&mut self) -> Look {
+        let mut look = std::mem::take(&mut self.look);
+        look.plain
+            .sort_unstable_by(|one, other| one.0.as_os_str().cmp(other.0.as_os_str()));
+        look
     }
 
     /// `lstat`, through no link at all.
@@ -184,42 +200,5 @@ impl Sources {
             reached.push(name);
         }
         Ok(self.cursor.insert((reached, handle)).1.as_fd())
-    }
-}
-
-pub fn time_of_change(stat: &FileStat) -> Duration {
-    Duration::from_secs(stat.st_ctime.cast_unsigned())
-        .saturating_add(Duration::from_nanos(stat.st_ctime_nsec.cast_unsigned()))
-}
-
-fn current_generation(directory: &Path) -> nix::Result<Option<PathBuf>> {
-    match readlink(&directory.join(GENERATION_LINK)) {
-        Ok(target) => Ok(generation_name(Path::new(&target)).map(|name| directory.join(name))),
-        Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EINVAL) => Ok(None),
-        Err(errno) => Err(errno),
-    }
-}
-
-/// The kubelet's link names a directory beside it. A link to anywhere else is an ordinary link.
-fn generation_name(target: &Path) -> Option<OsString> {
-    let mut names = names_reversed(target);
-    let name = names.next()?;
-    let is_sibling = target.is_relative() && name != ".." && names.next().is_none();
-    is_sibling.then_some(name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_sibling_is_a_generation() {
-        assert_eq!(
-            generation_name(Path::new("./..2026/")),
-            Some("..2026".into())
-        );
-        for target in ["/..2026", "..", ".", "a/b", "../a"] {
-            assert_eq!(generation_name(Path::new(target)), None, "{target}");
-        }
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::finding::{Fault, Severity};
 use super::subject::Subject;
+use crate::plan::Watch;
 use crate::plugin::model::injectors::vault;
 use crate::plugin::model::podprep::{Command, Podprep, is_known_path};
 use crate::plugin::model::{Container, Mount, Pod, Role, VolumeKind};
@@ -79,7 +80,7 @@ pub fn podprep_mount(subject: &Subject) -> Vec<Fault> {
                 faults.extend(unmounted_source(container, source));
             }
         }
-        if podprep.plan.supervision.watch {
+        if podprep.plan.supervision.watch == Watch::All {
             let frozen = podprep
                 .sources()
                 .find_map(|source| frozen_source(pod, container, source));

@@ -2,6 +2,7 @@
 
 use super::finding::Fault;
 use super::subject::Subject;
+use crate::plan::Watch;
 use crate::plugin::model::podprep::Command;
 use crate::plugin::model::{Container, Role};
 
@@ -78,7 +79,7 @@ fn gained_policy(container: &Container) -> bool {
         Some(podprep) => {
             podprep.command != Command::Run
                 && podprep.is_fully_shown
-                && !podprep.plan.supervision.watch
+                && podprep.plan.supervision.watch != Watch::All
         }
         None => container
             .injected
@@ -96,7 +97,7 @@ fn lost_policy(container: &Container) -> bool {
             .variable("NATIVE_SIDECAR")
             .is_some_and(|value| value.eq_ignore_ascii_case("true"))
         || container.podprep.as_ref().is_some_and(|podprep| {
-            podprep.command == Command::Prepare && podprep.plan.supervision.watch
+            podprep.command == Command::Prepare && podprep.plan.supervision.watch == Watch::All
         });
     container.role == Role::Init && is_sidecar && !container.is_placeholder()
 }

@@ -226,7 +226,7 @@ impl Repair<'_> {
         }
         // The kernel drops a program's set-id bits too, which takes its owner's rights.
         at.rights
-            .attempt(node.uid(), || chown(node, owner.uid, owner.gid))
+            .attempt(node.uid(), || chown(node, Some(owner.uid), owner.gid))
     }
 
     /// Returns whether it worked.

@@ -5,6 +5,7 @@ use super::job::OwnJob;
 use super::repair::Repair;
 use crate::fs::access::{self, ENTER, FileType, Refusal, WRITE};
 use crate::fs::failure::not_staged;
+use crate::fs::handle::SETGID;
 use crate::fs::path::file_id;
 use crate::fs::retry::{Attempt, with_retries};
 use crate::fs::{self, DirPolicy, walk};
@@ -25,7 +26,7 @@ use std::path::{Path, PathBuf};
 pub type AskAsOwner<'a> = &'a dyn Fn(&Path, AccessFlags) -> Option<bool>;
 
 pub fn own(job: &OwnJob<'_>, claims: &Claims, ask_as_owner: AskAsOwner<'_>) -> Result<Outcome> {
-    let (path, owner) = (show(&job.path), job.owner());
+    let path = show(&job.path);
     let (located, root) = match find(job) {
         Ok(found) => found,
         Err(failure) => return Err(explain_unreachable(job, failure.into())),
@@ -34,6 +35,16 @@ pub fn own(job: &OwnJob<'_>, claims: &Claims, ask_as_owner: AskAsOwner<'_>) -> R
         return make_missing(job);
     };
     refuse_system_directory(job, &root)?;
+    let mut policy = job.policy;
+    let inherited = (root.stat.st_mode & SETGID != 0).then_some(root.stat.st_gid);
+    policy.owner.gid = policy.owner.group(inherited.filter(|_| policy.euid == 0));
+    let job = &OwnJob {
+        path: job.path.clone(),
+        policy,
+        groups: job.groups.clone(),
+        ..*job
+    };
+    let owner = job.owner();
     if job.options.quick && job.is_right(&root.stat) {
         return Ok(Outcome::plain(format!(
             "{path} already belongs to {owner}, so quick skips what is below it"
@@ -93,25 +104,23 @@ fn find(job: &OwnJob<'_>) -> Attempt<(PathBuf, Option<Node>)> {
         may_borrow: false,
         ..job.policy
     };
-    let located = walk::locate(&job.path, policy)?;
+    let (reached, _) = walk::locate(&job.path, policy)?;
+    let located = reached.path();
     if let Some(system) = SYSTEM_DIRECTORIES
         .iter()
-        .find(|system| located.path == Path::new(system))
+        .find(|system| located == Path::new(system))
     {
         return Err(failure::system_directory(job, system).into());
     }
-    let mut current = fs::handle::Handle::root()
-        .map_err(|errno| fs::failure::unwritable(&job.path, errno, policy))?;
-    for name in located.path.iter().skip(1) {
-        let Some(next) = walk::enter(&current, name, false, policy)? else {
-            return Ok((located.path, None));
-        };
-        if next.file_type() == FileType::Link {
-            return Err(walk::unsafe_link(&next, &current).into());
+    let root = match &reached.entry {
+        Some(entry) if entry.file_type() == FileType::Link || entry.path != located => {
+            return Err(walk::no_directory(&located, entry, &reached.directory).into());
         }
-        current = next;
-    }
-    Ok((located.path, Some(Node::from_handle(current))))
+        entry => entry.as_ref().or(reached.found()),
+    };
+    let root = root.map(Node::from_handle).transpose();
+    let root = root.map_err(|errno| fs::failure::unwritable(&job.path, errno, policy))?;
+    Ok((located, root))
 }
 
 /// The walk's advice is for staging, which may borrow a closed directory.
@@ -150,8 +159,9 @@ fn make_missing(job: &OwnJob<'_>) -> Result<Outcome> {
     }
     fs::without_umask(|| {
         with_retries(|| {
-            let located = walk::locate(&job.path, policy)?.path;
-            walk::open(&located, &located, policy, policy.dir_mode)
+            walk::locate(&job.path, policy)?
+                .0
+                .create(policy.dir_mode, policy)
         })
     })?;
     Ok(Outcome::plain(format!(

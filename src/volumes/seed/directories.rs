@@ -9,7 +9,7 @@
 
 use super::copier::{Copier, copied_mode, is_temporary_name, times_of};
 use super::failure;
-use crate::fs::DirPolicy;
+use super::job::SeedJob;
 use crate::fs::access::FileType;
 use crate::fs::directory::Entries;
 use crate::fs::handle::{SETGID, chown};
@@ -41,13 +41,13 @@ pub struct Target<'a> {
 
 impl<'a> Target<'a> {
     /// A directory that is written in, but is itself no part of the copy.
-    pub fn outside(node: &'a Node, policy: DirPolicy) -> Target<'a> {
+    pub fn outside(node: &'a Node, job: &SeedJob<'_>) -> Target<'a> {
         Target {
             node,
             is_copy: false,
             may_chmod: false,
             may_chown: false,
-            creator: policy.creates_as_owner.then_some(policy.owner.uid),
+            creator: job.creates_as_owner.then_some(job.policy.owner.uid),
         }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Target<'a> {
     /// Returns whether another attempt makes sense. Workers may do this side by side.
     fn open_up(&self, at: &Place<'_>) -> bool {
         let node = self.node;
-        let take = || self.may_chown && chown(node, 0, None).is_ok();
+        let take = || self.may_chown && chown(node, Some(0), None).is_ok();
         if node.stat.st_mode & 0o700 == 0o700 {
             return take();
         }
@@ -93,7 +93,7 @@ impl Copier<'_> {
             is_copy,
             may_chmod: !policy.dry_run && (is_restored || has_mode(&node.stat, source)),
             may_chown: !policy.dry_run && is_restored && policy.euid == 0,
-            ..Target::outside(node, policy)
+            ..Target::outside(node, self.job)
         }
     }
 
@@ -216,7 +216,10 @@ impl Copier<'_> {
                 node.chmod(copied_mode(source) | stat.st_mode & SETGID)
             };
             let mut outcome = at.rights.attempt(stat.st_uid, change);
-            if outcome == Err(Errno::EPERM) && target.may_chown && chown(node, 0, None).is_ok() {
+            if outcome == Err(Errno::EPERM)
+                && target.may_chown
+                && chown(node, Some(0), None).is_ok()
+            {
                 is_owners = false;
                 outcome = at.rights.attempt(0, change);
             }
@@ -226,7 +229,7 @@ impl Copier<'_> {
             }
         }
         if !is_owners
-            && let Err(errno) = chown(node, policy.owner.uid, policy.owner.gid)
+            && let Err(errno) = chown(node, Some(policy.owner.uid), policy.owner.gid)
             && !is_tolerated(errno)
         {
             return Err(self.owner_refused(errno, at));
@@ -243,7 +246,7 @@ fn restore(node: &Node, now: &FileStat, at: &Place<'_>) -> nix::Result<()> {
             .attempt(now.st_uid, || node.chmod(mode_of(before)))?;
     }
     if now.st_uid == 0 && before.st_uid != 0 {
-        chown(node, before.st_uid, None)?;
+        chown(node, Some(before.st_uid), None)?;
     }
     Ok(())
 }

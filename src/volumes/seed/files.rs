@@ -212,7 +212,7 @@ impl Copier<'_> {
         if owner.uid == at.rights.fsuid() && owner.gid.is_none() {
             return Ok(());
         }
-        match chown(file, owner.uid, owner.gid) {
+        match chown(file, Some(owner.uid), owner.gid) {
             Ok(()) => Ok(()),
             Err(errno) => Err(Failure::Explained(self.owner_refused(errno, at))),
         }

@@ -12,4 +12,6 @@ pub struct SeedJob<'a> {
     pub options: &'a FileOptions,
     /// Its `dir_mode` is only for making the directories above the destination.
     pub policy: DirPolicy,
+    /// The file system refuses `chown`, so everything is made as the owner from the start.
+    pub creates_as_owner: bool,
 }

@@ -6,11 +6,12 @@ use super::failure;
 use super::files::{Content, Existing};
 use super::job::SeedJob;
 use crate::bytes;
-use crate::fs::access::{FileType, TO_READ};
+use crate::fs::access::{ENTER, FileType, TO_READ, WRITE};
+use crate::fs::failure::unexpanded_pattern;
 use crate::fs::handle::{Handle, chown};
 use crate::fs::path::{PATH_ONLY, file_id};
 use crate::fs::retry::with_retries;
-use crate::fs::{self, DirPolicy, loan, walk};
+use crate::fs::{self, DirPolicy, guard, walk};
 use crate::report::{Result, show};
 use crate::volumes::claims::{Claim, Claims};
 use crate::volumes::crew::Crew;
@@ -22,7 +23,7 @@ use crate::volumes::traverse::{Place, traverse};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn seed(job: &SeedJob<'_>, claims: &Claims) -> Result<Outcome> {
     // SRC itself may be a link, as /var/run is.
@@ -32,20 +33,23 @@ pub fn seed(job: &SeedJob<'_>, claims: &Claims) -> Result<Outcome> {
         PATH_ONLY - OFlag::O_NOFOLLOW,
     ) {
         Ok(source) => source,
+        Err(Errno::ENOENT) if let Some(problem) = unexpanded_pattern(job.source) => {
+            return Err(problem);
+        }
         Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) if !job.options.optional => {
             return Err(failure::missing_source(job, errno));
         }
         Err(errno) => return without_source(job, errno),
     };
-    let located = with_retries(|| walk::locate(&job.destination, job.policy))?;
-    if located.ancestors.contains(&file_id(&source.stat)) {
+    let (reached, passed) = with_retries(|| walk::locate(&job.destination, job.policy))?;
+    if passed.contains(&file_id(&source.stat)) {
         return Err(failure::overlap(job));
     }
     fs::without_umask(|| match source.file_type() {
-        FileType::Directory => seed_directory(job, &source, &located.path, claims),
+        FileType::Directory => seed_directory(job, &source, &reached.path(), claims),
         FileType::Regular => {
-            let mut path = located.path.clone();
-            if job.ends_in_slash || located.is_directory {
+            let mut path = reached.path();
+            if job.ends_in_slash || reached.found().is_some() {
                 path.push(job.source.file_name().unwrap_or_default());
             }
             seed_file(job, &path, claims)
@@ -81,12 +85,9 @@ fn seed_directory(
         Err(errno) => return without_source(job, errno),
     };
     let mirror = open(path, job.policy, UNFINISHED)?;
-    let job = &SeedJob {
-        destination: job.destination.clone(),
-        policy: policy_in(&mirror, job.policy),
-        ..*job
-    };
-    let mirror = Node::from_handle(mirror);
+    let job = &job_in(&mirror, job, job.destination.clone());
+    let mirror = Node::from_handle(&mirror)
+        .map_err(|errno| fs::failure::unwritable(path, errno, job.policy))?;
     let mut copier = Copier::new(job, claims.below(path), Mount::of(&source));
     copier.roots = [&source, &mirror].map(|root| Some(file_id(&root.stat)));
     let activity = activity(job);
@@ -109,11 +110,7 @@ fn seed_file(job: &SeedJob<'_>, path: &Path, claims: &Claims) -> Result<Outcome>
     };
     let (parent, name) = bytes::split_path(path);
     let parent = open(parent, job.policy, job.policy.dir_mode)?;
-    let job = &SeedJob {
-        destination: path.to_owned(),
-        policy: policy_in(&parent, job.policy),
-        ..*job
-    };
+    let job = &job_in(&parent, job, path.to_owned());
     let copier = Copier::new(job, claims.below(path), Mount::of(&source));
     if matches!(copier.claims.on(b""), Some(Claim::Entry)) {
         return sum_up(&copier, 1);
@@ -131,7 +128,7 @@ fn seed_file(job: &SeedJob<'_>, path: &Path, claims: &Claims) -> Result<Outcome>
                 Node::open_with(parent.as_fd(), ".".as_ref(), PATH_ONLY)
             })
             .map_err(|errno| copier.unwritable(errno, at))?;
-        let target = Target::outside(&directory, job.policy);
+        let target = Target::outside(&directory, job);
         copier.clear_temporaries(target, at);
         match copier.existing(target, name, at)? {
             Existing::Kept => Ok(()),
@@ -144,26 +141,30 @@ fn seed_file(job: &SeedJob<'_>, path: &Path, claims: &Claims) -> Result<Outcome>
         may_act_as_owner: false,
         ..job.policy
     };
-    loan::borrow(&parent, policy, |_| Ok(copy()?))?;
+    guard::enter(&parent, WRITE | ENTER, policy, || Ok(copy()?))?;
     sum_up(&copier, 1)
 }
 
 fn open(path: &Path, policy: DirPolicy, last_mode: u32) -> Result<Handle> {
-    with_retries(|| walk::open(path, path, policy, last_mode))
+    with_retries(|| walk::locate(path, policy)?.0.create(last_mode, policy))
 }
 
 /// A share that refuses root a chown which changes nothing will refuse every other. There the
 /// entries are made as the owner, and the share decides their group.
-fn policy_in(directory: &Handle, mut policy: DirPolicy) -> DirPolicy {
-    if !policy.dry_run
+fn job_in<'a>(directory: &Handle, job: &SeedJob<'a>, destination: PathBuf) -> SeedJob<'a> {
+    let mut policy = job.policy;
+    let creates_as_owner = !policy.dry_run
         && policy.owner.uid != policy.euid
         && has_cap_chown()
-        && chown(directory, directory.stat.st_uid, None) == Err(Errno::EPERM)
-    {
-        policy.creates_as_owner = true;
-        policy.owner.gid = None;
+        && chown(directory, Some(directory.uid()), None) == Err(Errno::EPERM);
+    let inherited = directory.inherited_group().filter(|_| policy.euid == 0);
+    policy.owner.gid = policy.owner.group(inherited).filter(|_| !creates_as_owner);
+    SeedJob {
+        destination,
+        policy,
+        creates_as_owner,
+        ..*job
     }
-    policy
 }
 
 fn activity(job: &SeedJob<'_>) -> String {

@@ -18,6 +18,10 @@ const OF_ANOTHER_SORT: &[(&str, &str)] = &[
         "refresh-failed",
         "it repeats the fix of the problem that stopped the refresh",
     ),
+    (
+        "watch-degraded",
+        "it takes an emulator, so the refresher's own tests have it",
+    ),
     ("key-unusable", "the key must be stored again, undamaged"),
     (
         "key-mismatch",

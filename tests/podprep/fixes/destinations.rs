@@ -12,6 +12,7 @@ cures! {
     "not-staged" => run_prepare;
     "watch-locks-out" => grant_dac_override;
     "loan-suspected" => restore_the_owner_and_mode;
+    "destination-unusable" => own_the_directory_in_the_way;
     "mode-unused" => give_the_mode_to_own;
     "tmp-unusable" => mount_a_tmpfs_for_temporary_files;
 }
@@ -108,7 +109,7 @@ fn grant_dac_override(container: &mut Container) {
 fn restore_the_owner_and_mode(container: &mut Container) {
     container
         .sandbox
-        .mkdir("shared", 0o755)
+        .mkdir("shared", 0o700)
         .chown("shared", 0, 65535);
     container.options("prepare --owner 1000 --copy @/in:@/shared/app/creds");
     let [owner, mode] = container.printed(["uid <*> with", "mode <*>"]);
@@ -129,4 +130,11 @@ fn mount_a_tmpfs_for_temporary_files(container: &mut Container) {
     container.options("doctor").env("TMPDIR", "/run/tmp");
     let [flag] = container.docker("--user 1000").printed(["--tmpfs *"]);
     container.docker(&flag);
+}
+
+fn own_the_directory_in_the_way(container: &mut Container) {
+    container.sandbox.mkdir("app", 0o700);
+    container.options("prepare --user 1000 --copy @/in:@/app/creds");
+    let [option] = container.printed(["--own *"]);
+    container.options(&option);
 }

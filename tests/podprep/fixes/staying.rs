@@ -6,12 +6,11 @@ use crate::support::{Server, Volume, own_network};
 cures! {
     "wait-timeout" => raise_the_timeout;
     "wait-incomplete" => wait_for_each_file;
-    "key-not-removed" => give_the_apps_mode_as_dir_mode;
+    "key-not-removed" => name_the_owner_in_place_of_a_chown;
     "key-skipped" => exclude_the_key_that_is_in_the_way;
     "mesh-bypassed" => run_as_another_user;
     "shutdown-failed" => name_the_stop_endpoint;
     "never-changes" => copy_in_place_of_the_export, mount_the_whole_volume;
-    "watch-degraded" => let_the_uid_list_the_directory;
     "signal-refused" => grant_kill;
     "signal-not-passed" => signal_the_group, exec_the_server;
     "reload-fatal" => leave_out_the_reload_signal;
@@ -33,17 +32,14 @@ fn wait_for_each_file(container: &mut Container) {
     container.edit("--wait file://@/in", &option.replace("NAME", "key"));
 }
 
-fn give_the_apps_mode_as_dir_mode(container: &mut Container) {
-    container.before_start("rm -rf @/private; mkdir -p @/keys; touch @/keys/kept @/keys/old");
-    container.before_start("chown -R 1000 @/");
-    container.options("run --watch --copy @/keys:@/private --copy @/in:@/out");
-    let revoke = format!("chmod 500 @/private; rm @/keys/old; {ROTATE}");
-    container.docker("--user 1000").script(&revoke);
-    let [option] = container.printed(["its mode as <*>"]);
-    container.edit("@/private", &format!("@/private:{option}0500"));
-    container.script(&format!(
-        "{revoke}; while [ -e @/private/old ]; do sleep 0.01; done"
-    ));
+fn name_the_owner_in_place_of_a_chown(container: &mut Container) {
+    container.before_start("rm -rf @/out; echo > @/in/old");
+    container.options("run --watch --copy @/in:@/out:atomic=false");
+    let revoke = format!("rm @/in/old; {ROTATE}; {}", ROTATE.replace("$$", "again"));
+    container.script(&format!("chown 1000 @/out/old; {revoke}"));
+    let [option] = container.printed(["name its owner with <*>"]);
+    container.edit("atomic=false", &format!("atomic=false,{option}1000"));
+    container.script(&format!("{revoke}; [ ! -e @/out/old ]"));
 }
 
 fn exclude_the_key_that_is_in_the_way(container: &mut Container) {
@@ -87,14 +83,6 @@ fn mount_the_whole_volume(container: &mut Container) {
     container.options("run --watch --copy @/in/key:@/out true");
     container.printed(["mount the whole volume, and name the key in SRC"]);
     container.before_start("mount --bind @/volume @/in");
-}
-
-fn let_the_uid_list_the_directory(container: &mut Container) {
-    container.sandbox.chmod("in", 0o711);
-    container.options("run --watch --copy @/in/key:/run/creds/key true");
-    container.docker("--tmpfs /run/creds").docker("--user 1000");
-    container.printed(["let this uid list the source's directory"]);
-    container.in_image("chmod a+r @/in");
 }
 
 fn grant_kill(container: &mut Container) {

@@ -108,16 +108,61 @@ fn what_never_matched_or_cannot_be_judged_is_not_held() {
     let running = watch(&sandbox, "");
     running.until_it_says("key-mismatch");
 
-    for (name, content) in [
-        ("tls.key", &third.key),
-        ("tls.crt", &third.certificate),
-        // From here on a pair has matched.
-        ("tls.key", &"a handle in a hardware module".to_owned()),
-        ("tls.crt", &edwards[0].certificate),
-        ("tls.key", &edwards[1].key),
-    ] {
+    for (name, content) in [("tls.key", &third.key), ("tls.crt", &third.certificate)] {
         replace(&sandbox, name, content);
-        eventually(name, || sandbox.holds(&format!("out/{name}"), content));
+        sandbox.until_it_holds(&format!("out/{name}"), content);
     }
+    // A pair has matched by now, but podprep cannot derive an Ed25519 public key.
+    sandbox
+        .write("in/tls.crt", &edwards[0].certificate)
+        .write("in/tls.key", &edwards[1].key);
+    sandbox.until_it_holds("out/tls.key", &edwards[1].key);
     assert!(!running.stderr().contains(HELD));
+}
+
+#[test]
+#[ignore = "needs openssl: tests/all"]
+fn an_empty_key_or_an_error_page_is_held_and_the_app_is_not_told() {
+    let sandbox = Sandbox::new();
+    let [old, new] = pairs(&sandbox, EC);
+    let keys = |key, token| {
+        [
+            ("tls.key", key),
+            ("tls.crt", &*old.certificate),
+            ("token", token),
+        ]
+    };
+    let mut volume = Volume::new(&sandbox, "volume", &keys(&old.key, "0"));
+    let run =
+        sandbox.podprep("run --watch --reload-signal KILL --copy @/volume:@/out:exclude=token");
+    let running = run.words("--copy @/volume/token:@/token sleep 600").spawn();
+    running.until_it_says("exec");
+    volume.rotate(&keys("", "0"));
+    running.until_it_says(HELD);
+    volume.rotate(&keys("<html>403</html>", "0"));
+    std::thread::sleep(std::time::Duration::from_millis(2500));
+    assert!(is_staged(&sandbox, &old));
+    assert!(!running.stderr().contains("refreshed"));
+
+    volume.rotate(&[
+        ("tls.key", &new.key),
+        ("tls.crt", &new.certificate),
+        ("token", "0"),
+    ]);
+    running.finish().exits(137);
+    assert!(is_staged(&sandbox, &new));
+}
+
+#[test]
+#[ignore = "needs openssl: tests/all"]
+fn the_probe_of_a_sidecar_that_restarts_during_a_hold_passes() {
+    let sandbox = Sandbox::new();
+    let [old, new] = pairs(&sandbox, EC);
+    let run = |command| sandbox.podprep(command).words("--watch --copy @/in:@/out");
+    run("prepare").spawn().until_it_says("watching");
+    replace(&sandbox, "tls.key", &new.key);
+    let sidecar = run("prepare").spawn();
+    sidecar.until_it_says(HELD).until_it_says("watching");
+    run("check").succeeds();
+    assert!(is_staged(&sandbox, &old));
 }

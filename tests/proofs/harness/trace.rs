@@ -1,7 +1,7 @@
 //! Killing, failing or pausing a process at one chosen system call, with strace.
 
 use super::{random, repeats};
-use crate::support::{Outcome, Run, Sandbox, eventually};
+use crate::support::{Outcome, Run, Sandbox, eventually, status_field};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::fmt::{self, Display, Formatter};
@@ -72,6 +72,21 @@ impl Tracer<'_> {
             "no {errno} at {call}: {outcome:?}"
         );
         outcome
+    }
+
+    /// Starts `other` while `run` is stopped after the call, and lets that go on once `other` has
+    /// ended or is waiting for its lock.
+    pub fn overtake_at(&self, run: Run<'_>, call: &Call, other: Run<'_>) -> [Outcome; 2] {
+        let mut second = None;
+        let first = self.pause_at(run, call, || {
+            let second = second.insert(other.spawn());
+            eventually("the other run ends or sleeps", || {
+                let place = format!("/proc/{}/wchan", second.pid());
+                self.0.read(&place).contains("nanosleep")
+                    || status_field(&second.status(), "State").starts_with('Z')
+            });
+        });
+        [first, second.unwrap().finish()]
     }
 
     /// Stops the process after the call, for as long as `meddle` takes.

@@ -1,4 +1,4 @@
-//! All that is below a directory, read without following a link.
+//! All that is below a directory, read without following a link. Records are left out.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug, Formatter};
@@ -27,6 +27,9 @@ impl Tree {
                 .unwrap()
                 .map(|entry| entry.unwrap().path())
             {
+                if path.extension().is_some_and(|ending| ending == "record") {
+                    continue;
+                }
                 let stat = path.symlink_metadata().unwrap();
                 let content = stat.is_file().then(|| fs::read_to_string(&path).unwrap());
                 let name = path
@@ -67,6 +70,15 @@ impl Tree {
             })
             .map(|name| (name.clone(), self.0.get(name).cloned()))
             .collect()
+    }
+}
+
+impl Entry {
+    /// Whether only its owner can read this file. A lock is empty, and a record's draft is writable.
+    pub fn is_private(&self, name: &str) -> bool {
+        let content = self.content.as_deref().unwrap_or_default();
+        let is_own = name.contains("..podprep-") && !content.contains(super::MARKER);
+        self.mode == 0o400 || is_own && (self.mode == 0o600 || content.is_empty())
     }
 }
 

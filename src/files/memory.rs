@@ -1,0 +1,77 @@
+//! What a process keeps from one staging to the next.
+
+use super::inventory::set::Set;
+use super::keys::Hold;
+use super::publish::record::Line;
+use super::publish::{Batch, Tally};
+use super::source::resolve::Sources;
+use crate::fs::retry::Attempt;
+use crate::report::{Problem, Result, Strictness};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+#[derive(Default)]
+pub struct Memory {
+    /// The copies of single files, which no record lists.
+    remembered: Vec<Line>,
+    /// With the index of their set's first job.
+    pub holds: Vec<(usize, Hold)>,
+    /// The messages of the warnings that have been given, each with the index of that job.
+    warned: BTreeMap<OsString, usize>,
+    /// Those that have applied since the last success.
+    repeated: BTreeMap<OsString, usize>,
+}
+
+impl Memory {
+    /// Publishes the sets, which have been examined, and gives each of their warnings once.
+    pub fn publish(
+        &mut self,
+        sets: &[Set<'_>],
+        sources: &mut Sources,
+        tally: &mut Tally,
+        strictness: Strictness,
+    ) -> Attempt<()> {
+        let mut remembered = std::mem::take(&mut self.remembered);
+        let mut warn =
+            |set: &Set<'_>, warning: &Problem| self.warn(set.first_job(), warning, strictness);
+        let mut publish = || {
+            for set in sets {
+                set.warnings
+                    .iter()
+                    .try_for_each(|warning| warn(set, warning))?;
+            }
+            let mut batch = Batch {
+                sources,
+                remembered: &mut remembered,
+                tally,
+                warn: &mut warn,
+            };
+            batch.publish(sets)
+        };
+        let outcome = publish();
+        self.remembered = remembered;
+        if outcome.is_ok() {
+            // A warning that has ceased to apply is given again if it comes back.
+            let is_done = |job: &usize| sets.iter().any(|set| set.first_job() == *job);
+            self.warned.retain(|_, job| !is_done(job));
+            self.warned.append(&mut self.repeated);
+        }
+        outcome
+    }
+
+    pub fn warn(&mut self, job: usize, warning: &Problem, strictness: Strictness) -> Result<()> {
+        let message = OsString::from(&warning.message);
+        if !self.warned.contains_key(&message) {
+            strictness.warn(warning.clone())?;
+            self.warned.insert(message.clone(), job);
+        }
+        self.repeated.insert(message, job);
+        Ok(())
+    }
+
+    pub fn note_holds(&mut self, set: &Set<'_>, holds: Vec<Hold>) {
+        self.holds.retain(|(job, _)| *job != set.first_job());
+        self.holds
+            .extend(holds.into_iter().map(|hold| (set.first_job(), hold)));
+    }
+}

@@ -1,0 +1,156 @@
+//! Publishing several sets together: none changes until all are ready.
+
+use super::publisher::{Publisher, remember};
+use super::record::Line;
+use super::survey::Survey;
+use crate::files::inventory::key::Key;
+use crate::files::inventory::set::Set;
+use crate::files::source::resolve::Sources;
+use crate::fs::path::file_id;
+use crate::fs::retry::{Attempt, Failure};
+use crate::fs::{DirPolicy, failure};
+use crate::plan::Owner;
+use crate::report::{self, Problem, Result, show};
+
+/// What was done, even by an attempt that then failed.
+#[derive(Default)]
+pub struct Tally {
+    pub written: usize,
+    /// A name or some content differs from before.
+    pub has_changed: bool,
+    /// A key is skipped or is not removed, which can end without any change in its source.
+    pub is_unfinished: bool,
+}
+
+pub struct Batch<'a> {
+    pub sources: &'a mut Sources,
+    /// The lines of the single files that this process has staged.
+    pub remembered: &'a mut Vec<Line>,
+    pub tally: &'a mut Tally,
+    pub warn: &'a mut dyn FnMut(&Set<'_>, &Problem) -> Result<()>,
+}
+
+impl Batch<'_> {
+    /// The umask must be clear, and the sets sorted by path, which is the order of their locks.
+    pub fn publish(&mut self, sets: &[Set<'_>]) -> Attempt<()> {
+        // A key that has changed from `a` to `a/b`, or back, waits for the removal of the old one.
+        if self.round(sets)? && self.round(sets)? {
+            let cause = "the types of its names keep changing";
+            return Err(Failure::Collision(failure::in_the_way(
+                &sets[0].path,
+                cause,
+            )));
+        }
+        Ok(())
+    }
+
+    /// Returns whether a key has had to wait.
+    fn round(&mut self, sets: &[Set<'_>]) -> Attempt<bool> {
+        // Most runs find nothing to do, and those take no lock and leave no trace.
+        let mut outdated = Vec::new();
+        for set in sets {
+            let survey = Survey::take(set, self.remembered, self.sources)?;
+            self.report(&survey)?;
+            if survey.has_work() {
+                outdated.push(set);
+            } else {
+                remember(set, &survey.final_lines(), self.remembered);
+                log(set, "kept", survey.kept.iter().copied());
+            }
+        }
+        make_shared_directories(sets)?;
+
+        let mut publishers = Vec::new();
+        let mut outcome = self.change(&outdated, &mut publishers);
+        for publisher in publishers {
+            let set = publisher.survey.set;
+            let (closed, warnings) = publisher.close();
+            self.tally.is_unfinished |= !warnings.is_empty();
+            let warned = warnings
+                .iter()
+                .try_for_each(|warning| (self.warn)(set, warning));
+            outcome = outcome.and_then(|has_waited| {
+                closed?;
+                warned?;
+                Ok(has_waited)
+            });
+        }
+        outcome
+    }
+
+    fn change<'s>(
+        &mut self,
+        sets: &[&'s Set<'s>],
+        publishers: &mut Vec<Publisher<'s>>,
+    ) -> Attempt<bool> {
+        for set in sets {
+            let publisher =
+                publishers.push_mut(Publisher::open(set, self.remembered, self.sources)?);
+            self.report(&publisher.survey)?;
+        }
+        for publisher in publishers.iter_mut() {
+            publisher.prepare(self.remembered, self.sources)?;
+        }
+        let mut has_waited = false;
+        for publisher in publishers {
+            let survey = &publisher.survey;
+            self.tally.has_changed |= survey.writes.iter().any(|write| write.is_new_content)
+                || survey
+                    .departures
+                    .removals
+                    .iter()
+                    .any(|removal| removal.is_key);
+            publisher.commit(self.remembered)?;
+            let survey = &publisher.survey;
+            self.tally.written += survey.writes.len();
+            has_waited |= survey.has_waiting_key;
+            log(
+                survey.set,
+                "wrote",
+                survey.writes.iter().map(|write| write.key),
+            );
+            log(survey.set, "kept", survey.kept.iter().copied());
+        }
+        Ok(has_waited)
+    }
+
+    fn report(&mut self, survey: &Survey<'_>) -> Result<()> {
+        self.tally.is_unfinished |= survey.has_skipped_key;
+        let mut warnings = survey.warnings.iter();
+        warnings.try_for_each(|warning| (self.warn)(survey.set, warning))
+    }
+}
+
+/// A missing directory on the way to two owners' copies is podprep's, and open to both.
+fn make_shared_directories(sets: &[Set<'_>]) -> Attempt<()> {
+    let secrets = || {
+        sets.iter()
+            .filter(|set| set.feeds.iter().any(|feed| feed.job.is_secret()))
+    };
+    for one in secrets() {
+        for other in secrets().filter(|other| other.policy.owner.uid > one.policy.owner.uid) {
+            if file_id(&one.place.directory.stat) != file_id(&other.place.directory.stat) {
+                continue;
+            }
+            let mut shared = one.place.clone();
+            let names = one.place.rest.iter().zip(&other.place.rest);
+            shared.rest = names
+                .take_while(|(a, b)| a == b)
+                .map(|(name, _)| name)
+                .collect();
+            let policy = DirPolicy::new(Owner::of_uid(one.policy.euid), 0o755, false);
+            shared.create(policy.dir_mode, policy)?;
+        }
+    }
+    Ok(())
+}
+
+fn log<'a>(set: &Set<'_>, verb: &str, keys: impl Iterator<Item = &'a Key>) {
+    for key in keys {
+        let (path, mode, uid) = (set.path_of(&key.name), key.mode, set.policy.owner.uid);
+        report::detail(format_args!(
+            "{verb} {} (0{mode:03o}, uid {uid})",
+            show(&path)
+        ));
+    }
+}

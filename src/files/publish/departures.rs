@@ -1,0 +1,242 @@
+//! Which of the record's names have left their source, and which of those may be removed.
+//!
+//! A line belongs to a feed if it names the same SRC, and that is still the same directory or has
+//! one of the recorded keys. Two containers may mount two Secrets at one path, and neither must
+//! remove the other's keys. The filters play no part: another run may stage what they leave out.
+
+use super::destination::Destination;
+use super::record::{self, Line, Origin, Source};
+use crate::files::inventory::key;
+use crate::files::inventory::scan::Shape;
+use crate::files::inventory::set::{Feed, Set};
+use crate::files::source::resolve::Sources;
+use crate::fs::access::FileType;
+use crate::fs::handle::Handle;
+use crate::fs::path::{FileId, file_id};
+use crate::fs::retry::Attempt;
+use crate::fs::{remove, temporary};
+use crate::report::{Problem, attributes, problem, show};
+use nix::errno::Errno;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+#[derive(Default)]
+pub struct Departures {
+    /// What is in a directory comes before it.
+    pub removals: Vec<Removal>,
+    /// The names of the removals.
+    pub removed: BTreeSet<OsString>,
+    /// Names that are no longer podprep's business, once the removals are made.
+    pub forgotten: BTreeSet<OsString>,
+    /// Names that are to leave the generation.
+    pub dropped: BTreeSet<OsString>,
+    /// Temporary names in directories that are to go.
+    pub leftovers: Vec<PathBuf>,
+    pub warnings: Vec<Problem>,
+    claims: Vec<(Rc<Source>, Vec<usize>)>,
+}
+
+pub struct Removal {
+    pub name: PathBuf,
+    pub id: FileId,
+    pub is_key: bool,
+}
+
+impl Departures {
+    pub fn find(
+        set: &Set<'_>,
+        destination: &Destination,
+        lines: &[Line],
+        sources: &mut Sources,
+    ) -> Attempt<Departures> {
+        let mut departures = Departures::default();
+        departures.claim(set, lines, sources);
+        for (directory, lines) in key::by_directory(lines).rev() {
+            let mut folder = None;
+            for lines in lines.chunk_by(|one, next| one.name == next.name) {
+                let has_left = |line: &&Line| departures.has_left(set, line, sources);
+                let departed: Vec<Line> = lines.iter().filter(has_left).cloned().collect();
+                let Some(Line { name, .. }) = departed.first() else {
+                    continue;
+                };
+                let folder = match &folder {
+                    Some(folder) => folder,
+                    None => folder.insert(destination.folder(directory)?),
+                };
+                let occupant = destination.occupant(folder, name)?;
+                let is_key = departed.iter().any(|line| line.digest().is_some());
+                let content = destination.content(&occupant, &departed, None)?;
+                let is_dangling = occupant.is_linked && !occupant.is_in_generation;
+                let is_ours = occupant.is_listed(content, &departed) || is_dangling;
+                if is_key && occupant.is_in_generation && (is_ours || !occupant.is_linked) {
+                    departures.dropped.insert(name.into());
+                }
+                match &occupant.entry {
+                    Some(entry) if is_key && is_ours => {
+                        departures.add_key(name, entry, destination)
+                    }
+                    Some(entry) if entry.is_directory() && !is_only_key(&departed) => {
+                        departures.add_directory(name, entry, destination)?;
+                    }
+                    _ => drop(departures.forgotten.insert(name.into())),
+                }
+            }
+        }
+        Ok(departures)
+    }
+
+    /// The feeds that a line belongs to.
+    pub fn feeds_of(&self, set: &Set<'_>, line: &Line) -> Vec<usize> {
+        match &line.origin {
+            Origin::Job(index) => {
+                Vec::from_iter(set.feeds.iter().position(|feed| feed.index == *index))
+            }
+            Origin::Directory(source) => {
+                let claim = self.claims.iter().find(|(claimed, _)| claimed == source);
+                claim.map(|(_, feeds)| feeds.clone()).unwrap_or_default()
+            }
+        }
+    }
+
+    fn claim(&mut self, set: &Set<'_>, lines: &[Line], sources: &mut Sources) {
+        for source in record::sources(lines) {
+            let is_its_key =
+                |line: &&Line| line.source() == Some(source) && line.digest().is_some();
+            let (mut feeds, mut stranger) = (Vec::new(), None);
+            for (index, feed) in set.feeds.iter().enumerate() {
+                let Some(path) = feed.source_directory() else {
+                    continue;
+                };
+                if source.path != path
+                    && !(source.path.as_os_str().is_empty() && feed.is_directory())
+                {
+                    continue;
+                }
+                let mut keys = lines.iter().filter(is_its_key).peekable();
+                if [Shape::Directory, Shape::Departed]
+                    .map(|shape| shape(source.id))
+                    .contains(&feed.shape)
+                    || keys.peek().is_none()
+                    || keys.any(|line| sources.resolve(&path.join(&line.name)).is_ok())
+                {
+                    feeds.push(index);
+                } else {
+                    stranger = Some(feed);
+                }
+            }
+            if let (Some(feed), []) = (stranger, &feeds[..]) {
+                self.warnings.push(copies_stay(set, feed));
+            }
+            self.claims.push((Rc::clone(source), feeds));
+        }
+        for feed in set
+            .feeds
+            .iter()
+            .filter(|feed| feed.shape == Shape::Vanished)
+        {
+            if lines
+                .iter()
+                .any(|line| line.origin == Origin::Job(feed.index))
+            {
+                self.warnings.push(copies_stay(set, feed));
+            }
+        }
+    }
+
+    fn has_left(&self, set: &Set<'_>, line: &Line, sources: &mut Sources) -> bool {
+        let name = &line.name;
+        let (is_wanted, file_type) = match line.digest() {
+            Some(_) => (!key::named(&set.keys, name).is_empty(), FileType::Regular),
+            None => (
+                set.directories.contains_key(name.as_os_str()),
+                FileType::Directory,
+            ),
+        };
+        if is_wanted || name.as_os_str().is_empty() {
+            return false;
+        }
+        let mut lacks = |feed: &Feed<'_>| match (line.source(), feed.source_directory()) {
+            (Some(_), Some(source)) => match sources.resolve(&source.join(name)) {
+                Ok(found) => {
+                    FileType::of(&found.stat) != file_type || feed.withdrawn.contains(name)
+                }
+                Err(errno) => matches!(errno, Errno::ENOENT | Errno::ENOTDIR),
+            },
+            _ => matches!(feed.shape, Shape::Departed(_)),
+        };
+        let feeds = self.feeds_of(set, line);
+        !feeds.is_empty() && feeds.iter().all(|feed| lacks(&set.feeds[*feed]))
+    }
+
+    fn add_key(&mut self, name: &Path, entry: &Handle, destination: &Destination) {
+        let uid = destination.policy.owner.uid;
+        if entry.uid() == uid {
+            return self.add(name, entry);
+        }
+        self.warnings.push(
+            problem!(KeyNotRemoved, "{} has left the source, and is not removed", show(&entry.path);
+            "it is {}, and podprep removes only what belongs to uid {uid}", attributes(&entry.stat);
+            "remove it; and name its owner with owner=, in place of a chown after podprep"),
+        );
+    }
+
+    /// It goes only if the record accounts for all that is in it.
+    fn add_directory(
+        &mut self,
+        name: &Path,
+        entry: &Handle,
+        destination: &Destination,
+    ) -> Attempt<()> {
+        let policy = destination.policy;
+        if entry.uid() != policy.owner.uid || entry.stat.st_dev != destination.root.stat.st_dev {
+            self.forgotten.insert(name.into());
+            return Ok(());
+        }
+        let mut is_accounted_for = true;
+        remove::each_name(entry, policy, |inside| {
+            let path = name.join(&inside);
+            if temporary::is_temporary(&inside) {
+                self.leftovers.push(path);
+            } else {
+                is_accounted_for &= self.removed.contains(path.as_os_str());
+            }
+        })?;
+        if is_accounted_for {
+            self.add(name, entry);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, name: &Path, entry: &Handle) {
+        self.removed.insert(name.into());
+        self.forgotten.insert(name.into());
+        self.removals.push(Removal {
+            name: name.to_owned(),
+            id: file_id(&entry.stat),
+            is_key: !entry.is_directory(),
+        });
+    }
+}
+
+fn is_only_key(lines: &[Line]) -> bool {
+    lines.iter().all(|line| line.digest().is_some())
+}
+
+fn copies_stay(set: &Set<'_>, feed: &Feed<'_>) -> Problem {
+    let cause = match feed.shape {
+        Shape::Vanished => "it is missing, and may come back",
+        _ => "it is not the directory that they came from, and has none of their names",
+    };
+    problem!(KeyNotRemoved, "earlier copies of {} stay in {}", feed.job.describe_source(), show(&set.path);
+        "{cause}";
+        "remove them if they are out of use; if two containers mount different volumes there, \
+         give each its own path")
+}
+
+pub fn not_removed(path: &Path, cause: &Problem) -> Problem {
+    problem!(KeyNotRemoved, "{} has left the source, and cannot be removed", show(path);
+        "{}", cause.cause;
+        "let podprep write the directory that holds it")
+}

@@ -1,0 +1,111 @@
+//! Filling a new generation.
+
+use super::destination::Destination;
+use crate::files::inventory::key;
+use crate::fs::access::{ENTER, READ, WRITE};
+use crate::fs::handle::Handle;
+use crate::fs::retry::Attempt;
+use crate::fs::{failure, guard, mkdir, walk};
+use nix::errno::Errno;
+use nix::fcntl::AtFlags;
+use nix::unistd::linkat;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+/// The destination's own mode decides who gets this far, as it does for a real file.
+const MODE: u32 = 0o755;
+
+pub struct Generation<'a> {
+    destination: &'a Destination,
+    pub root: Handle,
+}
+
+impl<'a> Generation<'a> {
+    pub fn create(destination: &'a Destination, name: &OsStr) -> Attempt<Generation<'a>> {
+        let root = make(&destination.root, name, MODE, destination)?;
+        Ok(Generation { destination, root })
+    }
+
+    /// Makes what is missing of a directory. Each lets in those whom the real one does.
+    pub fn directory(&self, path: &Path) -> Attempt<Handle> {
+        let destination = self.destination;
+        let (mut hidden, mut real) = (self.root.clone(), Some(destination.root.clone()));
+        for name in path {
+            if let Some(parent) = real {
+                real = walk::child(&parent, name, destination.policy)?.filter(Handle::is_directory);
+            }
+            let mut mode = real.as_ref().map_or(0, |real| real.mode() & MODE);
+            if real
+                .as_ref()
+                .is_some_and(|real| real.stat.st_gid != hidden.stat.st_gid)
+            {
+                mode = mode & !0o070 | mode << 3 & 0o070;
+            }
+            hidden = make(&hidden, name, mode | 0o700, destination)?;
+        }
+        Ok(hidden)
+    }
+
+    /// Links all that is to stay from the current generation, so that it keeps its inode. Returns
+    /// the names that the kernel would not link.
+    pub fn carry_over(&self, stays: &dyn Fn(&Path) -> bool) -> Attempt<Carried> {
+        let (layout, policy) = (&self.destination.layout, self.destination.policy);
+        let mut carried = Carried::default();
+        let Some(current) = &layout.generation else {
+            return Ok(carried);
+        };
+        let mut last: Option<(PathBuf, Handle)> = None;
+        layout.visit(current, Path::new(""), &mut |from, file, name| {
+            if file.is_directory() || !stays(&name) {
+                return Ok(());
+            }
+            let (directory, last_name) = key::split(&name);
+            let to = match last.take() {
+                Some((path, to)) if path == directory => to,
+                _ => self.directory(directory)?,
+            };
+            let link = || Ok(linkat(from, last_name, &to, last_name, AtFlags::empty()));
+            let linked = guard::enter(&to, WRITE | ENTER, policy, || {
+                guard::enter(from, ENTER, policy, || match link()? {
+                    // Linux lets only its owner link a file that one cannot write.
+                    Err(Errno::EPERM) => guard::as_podprep(|| {
+                        guard::use_file((from, file), READ | WRITE, policy, link)
+                    }),
+                    linked => Ok(linked),
+                })
+            })?;
+            last = Some((directory.to_owned(), to));
+            match linked {
+                Ok(()) => carried.count += 1,
+                Err(Errno::EPERM) => carried.refused.push(name),
+                Err(errno) => return Err(failure::unwritable(&file.path, errno, policy)),
+            }
+            Ok(())
+        })?;
+        Ok(carried)
+    }
+}
+
+#[derive(Default)]
+pub struct Carried {
+    pub count: usize,
+    /// The app has given these to another uid, or the file system has no hard links.
+    pub refused: Vec<PathBuf>,
+}
+
+fn make(parent: &Handle, name: &OsStr, mode: u32, destination: &Destination) -> Attempt<Handle> {
+    let policy = destination.policy;
+    let mut entry = walk::child(parent, name, policy)?;
+    if entry.is_none() {
+        mkdir::directory_in(parent, name, mode, policy)?;
+        entry = walk::child(parent, name, policy)?;
+    }
+    match entry {
+        Some(entry) if entry.is_directory() && entry.uid() == policy.owner.uid => Ok(entry),
+        _ => Err(failure::unwritable(
+            &parent.path.join(name),
+            Errno::ENOENT,
+            policy,
+        )),
+    }
+}

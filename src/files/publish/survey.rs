@@ -1,0 +1,516 @@
+//! How a destination differs from a set. Publishing acts on this, and `check` reports it.
+
+use super::departures::Departures;
+use super::destination::{self, Content, Destination, Folder, Occupant, Stored};
+use super::layout::Layout;
+use super::record::{Line, Listed, Origin, Source, Written};
+use super::{lock, obstacles, upgrade};
+use crate::bytes;
+use crate::files::inventory::key::{self, Key, Named};
+use crate::files::inventory::scan::{Occasion, Shape};
+use crate::files::inventory::set::{Feed, Set};
+use crate::files::source::resolve::Sources;
+use crate::fs::access::ENTER;
+use crate::fs::directory::mount_id;
+use crate::fs::handle::{Handle, STICKY};
+use crate::fs::mounts::Mounts;
+use crate::fs::retry::{Attempt, Failure};
+use crate::fs::{failure, guard, remove, temporary, walk};
+use crate::report::{Problem, attributes, problem, show};
+use nix::unistd::getegid;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub struct Survey<'a> {
+    pub set: &'a Set<'a>,
+    /// The lines that were found, with those of single files.
+    pub old_lines: Vec<Line>,
+    /// Those of the keys that stay as they are, and of the directories.
+    pub new_lines: Vec<Line>,
+    /// The keys whose old lines no longer count.
+    judged: BTreeSet<OsString>,
+    /// Sorted.
+    pub writes: Vec<Write<'a>>,
+    pub kept: Vec<&'a Key>,
+    pub departures: Departures,
+    /// With their feeds, parents first.
+    pub missing_directories: Vec<(&'a Path, usize)>,
+    /// Read-only directories that a killed run had opened, with their modes.
+    pub left_open: Vec<(&'a Path, u32)>,
+    /// What killed runs left, by path below the destination.
+    pub leftovers: Vec<PathBuf>,
+    /// Format 2's links to whole directories, which must be replaced before all else.
+    pub directory_links: Vec<OsString>,
+    pub warnings: Vec<Problem>,
+    /// A key must wait until a removal has cleared its way.
+    pub has_waiting_key: bool,
+    /// A key is skipped, for a reason that can end without any change in its source.
+    pub has_skipped_key: bool,
+    /// The lines were not read from a record, which is yet to be written.
+    lacks_record: bool,
+    origins: Vec<Origin>,
+    mounts: Mounts,
+}
+
+pub struct Write<'a> {
+    pub key: &'a Key,
+    pub form: Form,
+    pub fault: Fault,
+    pub replaces: Replaces,
+    pub is_new_content: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    File,
+    Link,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Fault {
+    Missing,
+    Content,
+    /// With those that it has.
+    OwnerOrMode(String),
+    /// Nothing that can be seen is wrong.
+    Unreadable,
+    Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replaces {
+    Nothing,
+    OwnLink,
+    Other,
+}
+
+impl Named for Write<'_> {
+    fn name(&self) -> &Path {
+        &self.key.name
+    }
+}
+
+impl<'a> Survey<'a> {
+    /// `remembered` has the lines of the single files that this process has staged.
+    pub fn take(set: &'a Set<'a>, remembered: &[Line], sources: &mut Sources) -> Attempt<Self> {
+        // An earlier round, or another set, may have made the directory.
+        let place = walk::descend(&set.place.directory, &set.place.rest, set.policy)?;
+        if let Some(root) = place.found() {
+            return Ok(Survey::of_existing(set, root, remembered, sources)?.0);
+        }
+        let mut survey = Survey::new(set, remembered);
+        for (directory, feed) in &set.directories {
+            survey.add_missing(Path::new(directory), *feed, &place.directory, None)?;
+        }
+        Ok(survey)
+    }
+
+    pub fn of_existing(
+        set: &'a Set<'a>,
+        root: &Handle,
+        remembered: &[Line],
+        sources: &mut Sources,
+    ) -> Attempt<(Survey<'a>, Destination)> {
+        let mut survey = Survey::new(set, remembered);
+        let policy = set.policy;
+        let stamp = || match set.has_record() {
+            true => destination::record_stamp(root, policy),
+            false => Ok(None),
+        };
+        let before = stamp()?;
+        let destination = Destination::of(set, root)?;
+        let outcome = survey.examine(&destination, sources);
+        let is_undisturbed = match (before, stamp()?) {
+            (Some(before), Some(after)) => before.has_content_of(&after),
+            (before, after) => before == after,
+        };
+        if !is_undisturbed {
+            let cause = "another podprep keeps changing it";
+            return Err(Failure::Busy(failure::in_the_way(&set.path, cause)));
+        }
+        outcome?;
+        // A name is missing from a generation that has been deleted, too.
+        sources.confirm()?;
+        Ok((survey, destination))
+    }
+
+    fn new(set: &'a Set<'a>, remembered: &[Line]) -> Survey<'a> {
+        let origin = |feed: &Feed<'_>| match (feed.shape, feed.source_directory()) {
+            (Shape::Directory(id) | Shape::Departed(id), Some(path)) => {
+                let path = path.to_owned();
+                Origin::Directory(Rc::new(Source { path, id }))
+            }
+            _ => Origin::Job(feed.index),
+        };
+        Survey {
+            set,
+            old_lines: remembered
+                .iter()
+                .filter(|line| is_of(set, line))
+                .cloned()
+                .collect(),
+            new_lines: Vec::new(),
+            judged: BTreeSet::new(),
+            writes: Vec::new(),
+            kept: Vec::new(),
+            departures: Departures::default(),
+            missing_directories: Vec::new(),
+            left_open: Vec::new(),
+            leftovers: Vec::new(),
+            directory_links: Vec::new(),
+            warnings: Vec::new(),
+            has_waiting_key: false,
+            has_skipped_key: false,
+            lacks_record: false,
+            origins: set.feeds.iter().map(origin).collect(),
+            mounts: Mounts::default(),
+        }
+    }
+
+    fn examine(&mut self, destination: &Destination, sources: &mut Sources) -> Attempt<()> {
+        let set = self.set;
+        if set.has_record() {
+            self.read_record(destination)?;
+        }
+        if !self.directory_links.is_empty() {
+            return Ok(());
+        }
+        key::sort(&mut self.old_lines);
+        self.departures = Departures::find(set, destination, &self.old_lines, sources)?;
+        self.warnings.append(&mut self.departures.warnings);
+        self.leftovers.append(&mut self.departures.leftovers);
+        if set.directories.is_empty() && set.has_record() {
+            self.find_leftovers(Path::new(""), &destination.root, &destination.layout)?;
+        }
+        for (directory, feed) in &set.directories {
+            let directory = Path::new(directory);
+            let folder = destination.folder(directory)?;
+            let Some(real) = folder.real.found() else {
+                self.add_absent(directory, *feed, &folder, destination)?;
+                continue;
+            };
+            self.add_directory(directory, *feed, Some(real));
+            guard::enter(real, ENTER, set.policy, || {
+                self.find_leftovers(directory, real, &destination.layout)?;
+                let keys = key::within(&set.keys, directory);
+                obstacles::require_memory(set, keys, real, &mut self.warnings)?;
+                let form_of = self.forms_in(real, Some(destination));
+                for key in keys {
+                    let occupant = destination.occupant(&folder, &key.name)?;
+                    self.judge(key, form_of[key.feed], (real, &occupant), destination)?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn read_record(&mut self, destination: &Destination) -> Attempt<()> {
+        match destination.read_record()? {
+            Stored::Lines(mut lines) => {
+                self.old_lines.append(&mut lines);
+                return Ok(());
+            }
+            Stored::Unreadable => return Ok(()),
+            Stored::Missing => {}
+            Stored::Damaged => {
+                self.lacks_record = true;
+                let name = destination::record_name(destination.policy);
+                self.warnings.push(problem!(KeyNotRemoved,
+                    "{} is ignored, so keys that left before now may stay", show(&self.set.path.join(name));
+                    "it is damaged, or a newer podprep wrote it";
+                    "remove the copies that are out of use; podprep starts a new record"));
+            }
+        }
+        let mut found = upgrade::examine(destination)?;
+        self.old_lines.append(&mut found.lines);
+        self.directory_links = found.directory_links;
+        self.lacks_record |= self.old_lines.iter().any(|line| line.source().is_some());
+        Ok(())
+    }
+
+    fn find_leftovers(&mut self, directory: &Path, real: &Handle, layout: &Layout) -> Attempt<()> {
+        let policy = self.set.policy;
+        if policy.dry_run {
+            return Ok(());
+        }
+        let has_layout = directory.as_os_str().is_empty() && self.set.has_record();
+        let lock = lock::name(policy);
+        remove::each_name(real, policy, |name| {
+            if temporary::is_temporary(&name)
+                || has_layout && (layout.is_unused_generation(&name) || name == lock)
+            {
+                self.leftovers.push(directory.join(name));
+            }
+        })
+    }
+
+    fn add_directory(&mut self, name: &'a Path, feed: usize, real: Option<&Handle>) {
+        let dir_mode = self.set.policy_of(feed).dir_mode & 0o777;
+        let mut mode = real.map_or(dir_mode, |real| real.mode() & 0o777);
+        let was_read_only = |line: &Line| line.listed == Listed::Directory { mode: dir_mode };
+        if let Some(real) = real
+            && mode != dir_mode
+            && mode == dir_mode | 0o700
+            && key::named(&self.old_lines, name).iter().any(was_read_only)
+        {
+            mode = dir_mode;
+            self.left_open.push((name, real.mode() & !0o777 | mode));
+        }
+        if self.set.feeds[feed].is_directory() {
+            self.new_lines
+                .push(self.line(feed, name, Listed::Directory { mode }));
+        }
+    }
+
+    /// For a directory that is missing, or has something else in its way.
+    fn add_absent(
+        &mut self,
+        directory: &'a Path,
+        feed: usize,
+        folder: &Folder,
+        destination: &Destination,
+    ) -> Attempt<()> {
+        let (parent, root) = (&folder.real.directory, &destination.root);
+        let Some(obstacle) = &folder.real.entry else {
+            return self.add_missing(directory, feed, parent, Some(destination));
+        };
+        let name = bytes::below(&obstacle.path, &root.path).unwrap_or_default();
+        let problem = walk::no_directory(&self.set.path_of(directory), obstacle, parent);
+        self.go_round(bytes::as_path(name), obstacle, feed, problem)
+    }
+
+    /// `nearest` is the last directory on the way that exists.
+    fn add_missing(
+        &mut self,
+        directory: &'a Path,
+        feed: usize,
+        nearest: &Handle,
+        destination: Option<&Destination>,
+    ) -> Attempt<()> {
+        self.missing_directories.push((directory, feed));
+        self.add_directory(directory, feed, None);
+        let keys = key::within(&self.set.keys, directory);
+        obstacles::require_memory(self.set, keys, nearest, &mut self.warnings)?;
+        let form_of = self.forms_in(nearest, destination);
+        for key in keys {
+            self.add_write(key, form_of[key.feed], Fault::Missing, Replaces::Nothing);
+        }
+        Ok(())
+    }
+
+    /// The form of each feed's keys in a directory.
+    fn forms_in(&self, real: &Handle, destination: Option<&Destination>) -> Vec<Form> {
+        let set = self.set;
+        let mount = |entry: &Handle| (entry.stat.st_dev, mount_id(entry.as_fd()));
+        let root = destination.map(|destination| &destination.root);
+        // A link would lead off the mount, which another container may have without the rest.
+        let is_apart =
+            root.is_some_and(|root| root.path != real.path && mount(root) != mount(real));
+        // Linux lets only a link's owner follow it in a directory such as an emptyDir's root.
+        let is_shared = root.is_some_and(|root| {
+            root.mode() & (STICKY | 0o002) == STICKY | 0o002
+                && root.uid() != set.policy.owner.uid
+                && set.is_for_others
+        });
+        let has_layout = destination.is_some_and(|it| it.layout.generation.is_some());
+        let form = |feed: &Feed<'_>| {
+            let by_default = (feed.is_followed || has_layout) && !is_shared;
+            if feed.is_directory() && !is_apart && feed.job.options.atomic.unwrap_or(by_default) {
+                Form::Link
+            } else {
+                Form::File
+            }
+        };
+        set.feeds.iter().map(form).collect()
+    }
+
+    fn judge(
+        &mut self,
+        key: &'a Key,
+        form: Form,
+        (directory, occupant): (&Handle, &Occupant),
+        destination: &Destination,
+    ) -> Attempt<()> {
+        let Some(entry) = &occupant.entry else {
+            self.add_write(key, form, Fault::Missing, Replaces::Nothing);
+            return Ok(());
+        };
+        if entry.is_directory() {
+            let problem = failure::in_the_way(&entry.path, "a directory has that name");
+            return self.go_round(&key.name, entry, key.feed, problem);
+        }
+        let occasion = self.set.feeds[key.feed].occasion;
+        let lines = key::named(&self.old_lines, &key.name);
+        let content = destination.content(occupant, lines, Some(key.digest))?;
+        let is_dangling = occupant.is_linked && !occupant.is_in_generation;
+        // A power cut can leave a new file empty, and no app is running after one.
+        let is_lost = occasion == Occasion::Restart
+            && occupant.file().is_some_and(|file| file.stat.st_size == 0)
+            && !lines.is_empty();
+        let is_ours = is_dangling || is_lost || occupant.is_listed(content, lines);
+        if occupant.is_in_generation && !occupant.is_linked {
+            self.departures.dropped.insert(key.name.clone().into());
+        }
+        if !is_ours && occasion != Occasion::Start {
+            self.judged.insert(key.name.clone().into());
+            self.has_skipped_key = true;
+            self.warnings.push(obstacles::apps_own(&entry.path));
+            return Ok(());
+        }
+        let fault = match occupant.file() {
+            None if is_dangling => Fault::Missing,
+            None => Fault::OwnerOrMode(attributes(&entry.stat)),
+            Some(file)
+                if occasion != Occasion::Refresh && !self.is_as_asked(key, file, directory) =>
+            {
+                Fault::OwnerOrMode(attributes(&file.stat))
+            }
+            Some(_) if content == Content::Unreadable => Fault::Unreadable,
+            Some(_) if content != Content::Is(key.digest) => Fault::Content,
+            Some(_) if occupant.is_linked != (form == Form::Link) => Fault::Form,
+            Some(file) => {
+                let listed = Listed::File(Written::new(key.digest, &file.stat));
+                self.new_lines.push(self.line(key.feed, &key.name, listed));
+                self.judged.insert(key.name.clone().into());
+                self.kept.push(key);
+                return Ok(());
+            }
+        };
+        let is_same = content == Content::Is(key.digest);
+        let replaces = if occupant.is_linked {
+            Replaces::OwnLink
+        } else {
+            Replaces::Other
+        };
+        if !self.set.policy.dry_run && (replaces, form) != (Replaces::OwnLink, Form::Link) {
+            obstacles::require_replaceable(directory, entry, self.set.policy, &self.mounts)?;
+        }
+        self.add_write(key, form, fault, replaces);
+        if let Some(write) = self.writes.last_mut() {
+            write.is_new_content = !is_same;
+        }
+        Ok(())
+    }
+
+    fn is_as_asked(&self, key: &Key, file: &Handle, directory: &Handle) -> bool {
+        let job = self.set.feeds[key.feed].job;
+        let has_group = match job.policy.owner.group(directory.inherited_group()) {
+            Some(gid) => file.stat.st_gid == gid,
+            // With no group asked for, the group matters only if the mode lets it in.
+            None => key.mode & 0o070 == 0 || file.stat.st_gid == getegid().as_raw(),
+        };
+        let has_owner = file.uid() == job.policy.owner.uid && has_group;
+        file.mode() == key.mode && (has_owner || !job.is_secret())
+    }
+
+    fn add_write(&mut self, key: &'a Key, form: Form, fault: Fault, replaces: Replaces) {
+        self.judged.insert(key.name.clone().into());
+        self.writes.push(Write {
+            key,
+            form,
+            fault,
+            replaces,
+            is_new_content: true,
+        });
+    }
+
+    /// For something of the wrong type that has the name `name`. At a start that is `problem`.
+    fn go_round(
+        &mut self,
+        name: &Path,
+        obstacle: &Handle,
+        feed: usize,
+        problem: Problem,
+    ) -> Attempt<()> {
+        if self.departures.removed.contains(name.as_os_str()) {
+            self.has_waiting_key = true;
+        } else if obstacles::is_kubelets(obstacle) {
+            self.warnings.push(obstacles::made_for_sub_path(obstacle));
+        } else if self.set.feeds[feed].occasion == Occasion::Start {
+            return Err(problem.into());
+        } else {
+            self.has_skipped_key = true;
+            self.warnings.push(obstacles::of_another_type(obstacle));
+        }
+        Ok(())
+    }
+
+    pub fn line(&self, feed: usize, name: &Path, listed: Listed) -> Line {
+        Line {
+            origin: self.origins[feed].clone(),
+            name: name.to_owned(),
+            listed,
+        }
+    }
+
+    /// The record once all is done, but for the lines of the writes.
+    pub fn final_lines(&self) -> Vec<Line> {
+        let mut lines = self.new_lines.clone();
+        for (index, feed) in self.set.feeds.iter().enumerate() {
+            let done = self.line(index, Path::new(""), Listed::Done);
+            if feed.is_directory() && !lines.contains(&done) {
+                lines.push(done);
+            }
+        }
+        key::sort(&mut lines);
+        let mut stay = Vec::new();
+        for line in &self.old_lines {
+            let name = line.name.as_os_str();
+            let mut line = line.clone();
+            if let Some(feed) = self.departures.feeds_of(self.set, &line).first()
+                && line.source().is_some()
+                && matches!(self.origins[*feed], Origin::Directory(_))
+            {
+                line.origin = self.origins[*feed].clone();
+            }
+            let is_renewed = |new: &Line| {
+                new.origin == line.origin
+                    && std::mem::discriminant(&new.listed) == std::mem::discriminant(&line.listed)
+            };
+            let is_superseded = match line.digest() {
+                Some(_) => self.judged.contains(name),
+                None => key::named(&lines, &line.name).iter().any(is_renewed),
+            };
+            if !is_superseded && !self.departures.forgotten.contains(name) {
+                stay.push(line);
+            }
+        }
+        lines.append(&mut stay);
+        lines
+    }
+
+    /// Whether anything in the destination has to change.
+    pub fn has_work(&self) -> bool {
+        let departures = &self.departures;
+        let has_new_record = || {
+            let (old, new) = (&self.old_lines, self.final_lines());
+            let is_old = |line: &Line| key::named(old, &line.name).contains(line);
+            let count = |lines: &[Line]| lines.iter().filter_map(Line::source).count();
+            count(old) != count(&new)
+                || !new
+                    .iter()
+                    .filter(|line| line.source().is_some())
+                    .all(is_old)
+        };
+        !self.writes.is_empty()
+            || !departures.removals.is_empty()
+            || !departures.dropped.is_empty()
+            || !self.missing_directories.is_empty()
+            || !self.left_open.is_empty()
+            || !self.leftovers.is_empty()
+            || !self.directory_links.is_empty()
+            || self.lacks_record
+            || has_new_record()
+    }
+}
+
+/// Whether a single file's line is of a job in this set.
+pub fn is_of(set: &Set<'_>, line: &Line) -> bool {
+    set.feeds
+        .iter()
+        .any(|feed| line.origin == Origin::Job(feed.index))
+}

@@ -1,0 +1,108 @@
+//! Taking over a layout that has no record: format 2's, or one whose record was lost.
+//!
+//! All in such a generation is podprep's, from a SRC that nobody noted. So the first directory that
+//! has one of its keys is taken to be that SRC. Format 2 also had one link for a whole directory,
+//! which becomes a real directory with a link for each key.
+
+use super::destination::Destination;
+use super::draft;
+use super::layout::is_old_generation;
+use super::record::{Line, Listed, Origin, Source};
+use crate::files::inventory::key;
+use crate::files::source::content::Digest;
+use crate::fs::access::{ENTER, FileType, WRITE};
+use crate::fs::retry::Attempt;
+use crate::fs::{failure, guard, remove, temporary, walk};
+use nix::fcntl::renameat;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+#[derive(Default)]
+pub struct Found {
+    pub lines: Vec<Line>,
+    pub directory_links: Vec<OsString>,
+}
+
+pub fn examine(destination: &Destination) -> Attempt<Found> {
+    let (layout, policy) = (&destination.layout, destination.policy);
+    let mut found = Found::default();
+    let source = Rc::new(Source {
+        path: PathBuf::new(),
+        id: (0, 0),
+    });
+    let line = |name: PathBuf, listed| Line {
+        origin: Origin::Directory(Rc::clone(&source)),
+        name,
+        listed,
+    };
+    if let Some(generation) = &layout.generation {
+        layout.visit(generation, Path::new(""), &mut |parent, entry, name| {
+            if entry.is_directory() {
+                found.lines.push(line(name, Listed::Directory { mode: 0 }));
+            } else if entry.file_type() == FileType::Regular
+                && let Some(opened) = destination.open(parent, entry, policy)?
+            {
+                let digest = destination.digest(entry, opened)?;
+                found.lines.push(line(name, Listed::Pending(digest)));
+            }
+            Ok(())
+        })?;
+    }
+    key::sort(&mut found.lines);
+
+    let mut has_old_generation = false;
+    remove::each_name(&destination.root, policy, |name| {
+        has_old_generation |= is_old_generation(&name);
+    })?;
+    if !has_old_generation {
+        return Ok(found);
+    }
+    let mut dangling = Vec::new();
+    let mut names = Vec::new();
+    remove::each_name(&destination.root, policy, |name| names.push(name))?;
+    for name in names {
+        let Some(entry) = walk::child(&destination.root, &name, policy)? else {
+            continue;
+        };
+        if !layout.is_link_of(&entry, name.as_ref())? {
+            continue;
+        }
+        match key::named(&found.lines, name.as_ref())
+            .first()
+            .map(Line::digest)
+        {
+            Some(Some(_)) => {}
+            Some(None) => found.directory_links.push(name),
+            None => dangling.push(line(name.into(), Listed::Pending(Digest::default()))),
+        }
+    }
+    found.lines.append(&mut dangling);
+    Ok(found)
+}
+
+/// No rename puts a directory in a link's place, so its keys are absent for a moment.
+pub fn replace_directory_link(destination: &Destination, name: &OsStr) -> Attempt<()> {
+    let (root, layout, policy) = (&destination.root, &destination.layout, destination.policy);
+    let (Some(generation), Some(link)) = (&layout.generation, walk::child(root, name, policy)?)
+    else {
+        return Ok(());
+    };
+    let Some(hidden) = walk::child(generation, name, policy)? else {
+        return Ok(());
+    };
+    remove::unlink(root, &link, policy)?;
+    layout.visit(&hidden, name.as_ref(), &mut |_, entry, name| {
+        if entry.is_directory() {
+            return Ok(());
+        }
+        let (directory, last) = key::split(&name);
+        let directory = walk::descend(root, directory, policy)?.create(policy.dir_mode, policy)?;
+        guard::enter(&directory, WRITE | ENTER, policy, || {
+            let draft = temporary::name();
+            draft::link(&directory, &draft, &layout.target(&name), policy)?;
+            renameat(&directory, draft.as_os_str(), &directory, last)
+                .map_err(|errno| failure::unwritable(&directory.path.join(last), errno, policy))
+        })
+    })
+}

@@ -1,0 +1,273 @@
+//! The one place where podprep acts as another user, and the one way into a closed directory.
+//!
+//! Acting changes only the ids that this thread makes file operations with, so signals and ptrace
+//! still see podprep's own. While that uid is not 0, the kernel withholds CAP_CHOWN and the other
+//! file capabilities. Each function here takes a closure, and puts all back when that returns.
+//!
+//! `enter` tries, in this order:
+//!
+//! 1. to write as the owner, so that nothing has to be given away, which some shares refuse;
+//! 2. podprep's own rights;
+//! 3. for a directory of the owner's, to add the permission bits that the owner lacks;
+//! 4. for root with CAP_CHOWN alone, to take the owner's directory and give it back.
+//!
+//! A kill in the last case would lock the app out, so `mark` lets the next run undo it. A kill in
+//! the third leaves the owner a permission that it could have given itself.
+
+use super::access::{self, WRITE};
+use super::handle::{Handle, chown};
+use super::policy::DirPolicy;
+use super::retry::{Attempt, Failure};
+use super::{failure, mark};
+use caps::Capability;
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::stat::{FileStat, fstat};
+use nix::unistd::{AccessFlags, Gid, geteuid, getgroups, setfsgid, setfsuid, setgroups};
+use rustix::thread::{self, CapabilitySet};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+/// All that the kernel knows of a process when it decides on an access.
+#[derive(Clone)]
+pub struct Credentials {
+    pub uid: u32,
+    pub gid: u32,
+    pub supplementary: Vec<u32>,
+    pub capabilities: Vec<Capability>,
+}
+
+impl Credentials {
+    /// The primary gid, then the others.
+    pub fn groups(&self) -> Vec<u32> {
+        let mut groups = vec![self.gid];
+        for group in &self.supplementary {
+            if !groups.contains(group) {
+                groups.push(*group);
+            }
+        }
+        groups
+    }
+}
+
+/// Runs `work` with exactly a user's rights over files. That takes CAP_SETUID and CAP_SETGID.
+pub fn act_as<T>(user: &Credentials, work: impl FnOnce() -> T) -> nix::Result<T> {
+    let own_groups = getgroups()?;
+    let groups: Vec<Gid> = user.supplementary.iter().map(|gid| (*gid).into()).collect();
+    setgroups(&groups)?;
+    let outcome = Acting::begin(user.uid, Some(user.gid)).and_then(|_acting| {
+        raise(&user.capabilities)?;
+        Ok(work())
+    });
+    setgroups(&own_groups)?;
+    outcome
+}
+
+/// Runs `work` with the owner's uid, if the kernel allows that.
+pub fn as_owner<T>(policy: DirPolicy, work: impl FnOnce() -> T) -> Option<T> {
+    let _acting = Acting::as_owner(policy)?;
+    Some(work())
+}
+
+/// Runs `work` with podprep's own rights, as reading a source needs.
+pub fn as_podprep<T>(work: impl FnOnce() -> T) -> T {
+    let _acting = Acting::begin(geteuid().as_raw(), None);
+    work()
+}
+
+/// Makes a call, and makes it again with podprep's own rights if the owner's are not enough.
+pub fn or_as_podprep<T>(call: impl Fn() -> nix::Result<T>) -> nix::Result<T> {
+    match call() {
+        Err(Errno::EPERM) => as_podprep(call),
+        outcome => outcome,
+    }
+}
+
+/// Changes only what differs from `stat`: a share may refuse even a `chown` that changes nothing.
+pub fn give(file: impl AsFd, stat: &FileStat, uid: u32, gid: Option<u32>) -> nix::Result<()> {
+    let uid = Some(uid).filter(|uid| *uid != stat.st_uid);
+    let gid = gid.filter(|gid| *gid != stat.st_gid);
+    if uid.is_none() && gid.is_none() {
+        return Ok(());
+    }
+    or_as_podprep(|| chown(file.as_fd(), uid, gid))
+}
+
+/// Changes the mode of a directory, which without CAP_FOWNER only its owner can do.
+pub fn set_mode(directory: &Handle, mode: u32, policy: DirPolicy) -> nix::Result<()> {
+    let refusal = match as_podprep(|| directory.chmod(mode)) {
+        Err(errno @ (Errno::EPERM | Errno::EACCES)) => errno,
+        outcome => return outcome,
+    };
+    let before = fstat(directory)?;
+    if let Ok(_acting) = Acting::begin(before.st_uid, None) {
+        return directory.chmod(mode);
+    }
+    if !matches!(mark::take(directory, &before, policy), Ok(true)) {
+        return Err(refusal);
+    }
+    let outcome = directory.chmod(mode);
+    chown(directory, Some(before.st_uid), Some(before.st_gid)).and(outcome)
+}
+
+/// Runs `work` with the wanted access to a directory. Access that cannot be had shows as EACCES in
+/// the operation that needed it. Calls may nest.
+pub fn enter<T>(
+    directory: &Handle,
+    wanted: AccessFlags,
+    policy: DirPolicy,
+    work: impl FnOnce() -> Attempt<T>,
+) -> Attempt<T> {
+    let ask = || access::permits(directory.as_fd(), Path::new("."), wanted);
+    if wanted.contains(WRITE)
+        && let Some(_acting) = Acting::as_owner(policy)
+        && ask().is_ok()
+    {
+        return work();
+    }
+    with_access(directory, &ask, policy, work)
+}
+
+/// The same for a file, to be called inside `enter` of its directory.
+pub fn use_file<T>(
+    (directory, file): (&Handle, &Handle),
+    wanted: AccessFlags,
+    policy: DirPolicy,
+    work: impl FnOnce() -> Attempt<T>,
+) -> Attempt<T> {
+    let ask = || access::permits(directory.as_fd(), Path::new(file.name()), wanted);
+    with_access(file, &ask, policy, work)
+}
+
+fn with_access<T>(
+    entry: &Handle,
+    ask: &dyn Fn() -> nix::Result<()>,
+    policy: DirPolicy,
+    work: impl FnOnce() -> Attempt<T>,
+) -> Attempt<T> {
+    if ask() != Err(Errno::EACCES) {
+        return work();
+    }
+    let mut acting = Acting::as_owner(policy);
+    let is_still_closed = acting.is_none() || ask().is_err();
+    if is_still_closed && entry.uid() != policy.owner.uid {
+        drop(acting.take());
+    }
+    let mut borrowed = None;
+    if is_still_closed && policy.may_borrow {
+        borrowed = Borrowed::begin(entry, policy)?;
+    }
+    let outcome = work();
+    let ended = borrowed.map_or(Ok(()), Borrowed::end);
+    let value = outcome?;
+    // The next attempt finds the mark.
+    ended.map_err(|errno| {
+        Failure::Collision(failure::unwritable(&entry.path, errno, policy).into())
+    })?;
+    Ok(value)
+}
+
+/// An entry of the owner's whose owner or mode is changed for a moment.
+struct Borrowed<'a> {
+    entry: &'a Handle,
+    before: FileStat,
+    is_taken: bool,
+    is_opened: bool,
+}
+
+impl<'a> Borrowed<'a> {
+    fn begin(entry: &'a Handle, policy: DirPolicy) -> Attempt<Option<Borrowed<'a>>> {
+        // The handle may have seen it while another run had it.
+        let before = fstat(entry).unwrap_or(entry.stat);
+        if before.st_uid != policy.owner.uid && Some(before.st_uid) != policy.host {
+            return Ok(None);
+        }
+        let is_taken = before.st_uid != access::fsuid() && mark::take(entry, &before, policy)?;
+        let is_opened = entry.is_directory()
+            && before.st_mode & 0o700 != 0o700
+            && entry.chmod(before.st_mode & 0o7777 | 0o700).is_ok();
+        Ok(Some(Borrowed {
+            entry,
+            before,
+            is_taken,
+            is_opened,
+        }))
+    }
+
+    fn end(self) -> nix::Result<()> {
+        let before = self.before;
+        if self.is_opened {
+            self.entry.chmod(before.st_mode & 0o7777)?;
+        }
+        if self.is_taken {
+            chown(self.entry, Some(before.st_uid), Some(before.st_gid))?;
+        }
+        Ok(())
+    }
+}
+
+/// The ids to go back to.
+struct Acting {
+    uid: Option<u32>,
+    gid: Option<u32>,
+}
+
+impl Acting {
+    fn as_owner(policy: DirPolicy) -> Option<Acting> {
+        let owner = policy.owner;
+        if !policy.may_act_as_owner {
+            return None;
+        }
+        Acting::begin(owner.uid, owner.group(None)).ok()
+    }
+
+    /// The gid may be refused, which leaves a `chown` to do.
+    fn begin(uid: u32, gid: Option<u32>) -> nix::Result<Acting> {
+        let mut acting = Acting {
+            uid: Some(setfsuid(uid.into()).as_raw()).filter(|before| *before != uid),
+            gid: None,
+        };
+        // The call reports no failure.
+        if acting.uid.is_some() && access::fsuid() != uid {
+            acting.uid = None;
+            return Err(Errno::EPERM);
+        }
+        if let Some(gid) = gid {
+            acting.gid = Some(setfsgid(gid.into()).as_raw()).filter(|before| *before != gid);
+        }
+        acting.forbid_core_dumps();
+        Ok(acting)
+    }
+
+    /// Every change of credentials lets the process dump core again, and it holds secrets.
+    fn forbid_core_dumps(&self) {
+        if self.uid.is_some() || self.gid.is_some() {
+            let _ = prctl::set_dumpable(false);
+        }
+    }
+}
+
+impl Drop for Acting {
+    fn drop(&mut self) {
+        if let Some(uid) = self.uid {
+            setfsuid(uid.into());
+        }
+        if let Some(gid) = self.gid {
+            setfsgid(gid.into());
+        }
+        self.forbid_core_dumps();
+    }
+}
+
+/// Leaving uid 0 has lowered the file capabilities, and going back raises them all again.
+fn raise(capabilities: &[Capability]) -> nix::Result<()> {
+    if capabilities.is_empty() {
+        return Ok(());
+    }
+    let as_nix = |errno: rustix::io::Errno| Errno::from_raw(errno.raw_os_error());
+    let mut sets = thread::capabilities(None).map_err(as_nix)?;
+    for capability in capabilities {
+        sets.effective |= CapabilitySet::from_bits_retain(capability.bitmask());
+    }
+    thread::set_capabilities(None, sets).map_err(as_nix)
+}

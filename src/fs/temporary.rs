@@ -1,0 +1,106 @@
+//! podprep's own names in a destination, and the temporary ones among them.
+//!
+//! Whatever podprep makes appears under its name by a rename, whole and with its owner and mode.
+//! Until then it has a temporary name in the same directory. A run clears those that it finds. If
+//! their run is alive after all, that one finds its file gone, and tries again.
+
+use super::access::{ENTER, READ, WRITE};
+use super::directory::Entries;
+use super::guard;
+use super::handle::Handle;
+use super::policy::DirPolicy;
+use super::retry::Attempt;
+use crate::bytes;
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+use nix::unistd::{UnlinkatFlags, unlinkat};
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, TryLockError};
+use std::os::fd::AsFd;
+
+pub const OWN_PREFIX: &str = "..podprep";
+const PREFIX: &str = "..podprep-tmp-";
+/// Formats 1 and 2 kept numbered files in a directory with this prefix, locked while in use.
+const OLD_PREFIX: &str = ".podprep-tmp-";
+const RANDOM_LETTERS: usize = 8;
+
+pub fn is_own_name(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(OWN_PREFIX.as_bytes())
+}
+
+pub fn name() -> OsString {
+    random_name(PREFIX)
+}
+
+pub fn random_name(prefix: &str) -> OsString {
+    let mut name = prefix.to_owned();
+    name.extend(std::iter::repeat_with(fastrand::alphanumeric).take(RANDOM_LETTERS));
+    name.into()
+}
+
+/// Whether `random_name` could have made it.
+pub fn is_random_name(name: &OsStr, prefix: &str) -> bool {
+    let letters = name.as_encoded_bytes().strip_prefix(prefix.as_bytes());
+    letters.is_some_and(|letters| {
+        letters.len() == RANDOM_LETTERS && letters.iter().all(u8::is_ascii_alphanumeric)
+    })
+}
+
+pub fn is_temporary(name: &OsStr) -> bool {
+    is_random_name(name, PREFIX) || is_random_name(name, OLD_PREFIX)
+}
+
+/// Removes what has a temporary name. One that stays harms nothing.
+pub fn remove(directory: &Handle, name: &OsStr, policy: DirPolicy) -> Attempt<()> {
+    if is_random_name(name, OLD_PREFIX) {
+        let found = guard::enter(directory, ENTER, policy, || Ok(directory.child(name)))?;
+        if let Ok(scratch) = found
+            && !guard::enter(&scratch, READ | WRITE | ENTER, policy, || {
+                Ok(empty_old_scratch(&scratch))
+            })?
+        {
+            return Ok(());
+        }
+    }
+    guard::enter(directory, WRITE | ENTER, policy, || {
+        let unlink = |flags| guard::or_as_podprep(|| unlinkat(directory, name, flags));
+        if unlink(UnlinkatFlags::NoRemoveDir) == Err(Errno::EISDIR) {
+            let _ = unlink(UnlinkatFlags::RemoveDir);
+        }
+        Ok(())
+    })
+}
+
+/// Removes all that has a temporary name in a directory.
+pub fn clear(directory: &Handle, policy: DirPolicy) -> Attempt<()> {
+    let names: Vec<OsString> = guard::enter(directory, READ | ENTER, policy, || {
+        let entries = Entries::of(directory.as_fd()).into_iter();
+        let names = entries.flat_map(Entries::names);
+        Ok(names.filter(|name| is_temporary(name)).collect())
+    })?;
+    for name in names {
+        remove(directory, &name, policy)?;
+    }
+    Ok(())
+}
+
+/// Returns false if it is no directory, or is in use.
+fn empty_old_scratch(scratch: &Handle) -> bool {
+    let flags = OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+    let Ok(locked) = openat(scratch, ".", flags, Mode::empty()).map(File::from) else {
+        return scratch.is_directory();
+    };
+    if matches!(locked.try_lock(), Err(TryLockError::WouldBlock)) {
+        return false;
+    }
+    for name in Entries::of(locked.as_fd())
+        .into_iter()
+        .flat_map(Entries::names)
+    {
+        if bytes::number(name.as_encoded_bytes(), 10).is_some() {
+            let _ = unlinkat(&locked, name.as_os_str(), UnlinkatFlags::NoRemoveDir);
+        }
+    }
+    true
+}

@@ -1,0 +1,361 @@
+//! The steps of a history, and what must hold after each.
+
+use super::source::{ENDS, Files, Kind, Source, are_nested};
+use crate::support::{Run, Running, Sandbox, eventually, uid};
+use fastrand::Rng;
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+const PATIENCE: Duration = Duration::from_secs(40);
+/// It saves the newest key that it can read whenever it is signalled.
+const APP: &str = "save() { cat @/out/z > @/seen.new; mv @/seen.new @/seen; }
+    trap save HUP; echo $$ > @/pid; save; echo up; while :; do sleep 0.05; done";
+
+/// What keeps the first source's copies current.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Follower {
+    /// Another `prepare` after each change.
+    None,
+    Run,
+    Sidecar,
+}
+
+pub struct World<'a> {
+    sandbox: &'a Sandbox,
+    follower: Follower,
+    options: &'a str,
+    /// The first source's OPTS.
+    layout: &'static str,
+    random: Rng,
+    sources: [Source<'a>; 2],
+    running: Option<Running>,
+    _app: Option<Running>,
+    /// The app's own files.
+    apps: Files,
+    history: Vec<String>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(
+        sandbox: &'a Sandbox,
+        follower: Follower,
+        kind: Kind,
+        options: &'a str,
+        random: Rng,
+    ) -> World<'a> {
+        let app = sandbox.program("").sh(APP).under("env --default-signal");
+        let mut world = World {
+            sandbox,
+            follower,
+            options,
+            layout: "",
+            random,
+            sources: [Source::first(sandbox, kind), Source::second(sandbox)],
+            running: None,
+            _app: None,
+            apps: Files::new(),
+            history: Vec::new(),
+        };
+        world.start();
+        world.copy_once(1);
+        if follower == Follower::Sidecar {
+            world._app.insert(app.spawn()).until_it_says("up\n");
+        }
+        world
+    }
+
+    pub fn step(&mut self, is_linked: &AtomicBool) {
+        let is_followed = self.follower != Follower::None;
+        match self.random.u8(..10) {
+            0 => {
+                is_linked.store(false, Relaxed);
+                self.stop();
+                self.layout = ["", ":atomic", ":atomic=false"][self.random.usize(..3)];
+                self.note(format!("the layout is '{}'", self.layout));
+            }
+            1 | 2 => self.kill_at_work(),
+            3 if self.follower == Follower::Sidecar => self.starve(),
+            4 => self.add_file(),
+            5 => self.replace_copy(),
+            6 => self.touch_copy(),
+            7 => {
+                self.change(1);
+                self.copy_once(1);
+            }
+            _ => {}
+        }
+        self.change(0);
+        if self.running.is_none() {
+            self.start();
+        }
+        self.settle();
+        let is_by_default = is_followed && self.layout.is_empty();
+        let is_set = self.sources[0].is_kubelets() && (is_by_default || self.layout == ":atomic");
+        is_linked.store(is_set, Relaxed);
+    }
+
+    fn note(&mut self, event: String) {
+        self.history.push(event);
+    }
+
+    fn change(&mut self, source: usize) {
+        for _ in 0..self.random.usize(1..4) {
+            let event = self.sources[source].change(&mut self.random);
+            self.note(event);
+        }
+    }
+
+    fn podprep(&self, command: &str, source: usize) -> Run<'a> {
+        let layout = if source == 0 { self.layout } else { "" };
+        let copy = format!("--copy=@/{}:@/out{layout}", self.sources[source].path);
+        self.sandbox.podprep(command).words(self.options).arg(&copy)
+    }
+
+    fn start(&mut self) {
+        let run = match self.follower {
+            Follower::None => return self.copy_once(0),
+            Follower::Run => {
+                self.make_way(0);
+                self.podprep("run", 0).words("sleep 3600")
+            }
+            Follower::Sidecar => self.podprep(
+                "prepare --watch --reload-signal HUP --reload-pidfile @/pid",
+                0,
+            ),
+        };
+        self.note("start".into());
+        let running = run.spawn();
+        eventually("it starts or fails", || {
+            ["podprep: exec", "watching", "error["]
+                .iter()
+                .any(|text| running.stderr().contains(text))
+        });
+        self.running = Some(running);
+    }
+
+    fn stop(&mut self) {
+        let Some(running) = self.running.take() else {
+            return;
+        };
+        let pid = running.pid();
+        let children = self
+            .sandbox
+            .read(&format!("/proc/{pid}/task/{pid}/children"));
+        for pid in children
+            .split_whitespace()
+            .map(|pid| pid.parse().unwrap())
+            .chain([pid as i32])
+        {
+            nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid), nix::sys::signal::SIGKILL)
+                .unwrap();
+        }
+        running.finish();
+    }
+
+    fn copy_once(&mut self, source: usize) {
+        self.make_way(source);
+        self.note(format!("prepare source {source}"));
+        for command in ["prepare", "check"] {
+            let outcome = self.podprep(command, source).output();
+            self.require(outcome.code == 0, || format!("{command}: {outcome:?}"));
+        }
+    }
+
+    /// A start replaces a file that has a key's name, and refuses anything else in a key's way.
+    fn make_way(&mut self, source: usize) {
+        let keys = &self.sources[source].keys;
+        let mut in_the_way: Vec<String> = self.apps.keys().cloned().collect();
+        in_the_way.retain(|name| keys.keys().any(|key| are_nested(key, name)));
+        if !in_the_way.is_empty() {
+            let outcome = self.podprep("prepare", source).output();
+            self.require_apps_files();
+            self.require(outcome.code == 73, || {
+                format!("with {in_the_way:?} in the way: {outcome:?}")
+            });
+        }
+        for name in in_the_way {
+            self.note(format!("the app removes {name}"));
+            self.as_app(&name, |path| fs::remove_file(path).unwrap());
+            self.apps.remove(&name);
+        }
+        let keys = &self.sources[source].keys;
+        self.apps.retain(|name, _| !keys.contains_key(name));
+    }
+
+    /// Kills podprep soon after it has taken its lock.
+    fn kill_at_work(&mut self) {
+        self.change(0);
+        if self.follower == Follower::None {
+            self.running = Some(self.podprep("prepare", 0).spawn());
+        }
+        let lock = format!("out/..podprep-{}.lock", uid());
+        let start = Instant::now();
+        let is_over = || {
+            self.follower == Follower::None && !self.running.as_ref().unwrap().stderr().is_empty()
+        };
+        while !self.sandbox.exists(&lock) && !is_over() && start.elapsed().as_secs() < 3 {
+            sleep(Duration::from_micros(100));
+        }
+        sleep(Duration::from_micros(self.random.u64(..1500)));
+        self.note("kill".into());
+        self.stop();
+        if self.follower == Follower::None {
+            let (sandbox, keys) = (self.sandbox, &self.sources[0].keys);
+            let is_left =
+                |name: &String, content: &str| sandbox.holds(&format!("out/{name}"), content);
+            self.apps
+                .retain(|name, content| !keys.contains_key(name) || is_left(name, content));
+        }
+        self.require_apps_files();
+    }
+
+    /// For a while, writes fail for lack of room, or opens fail part of the way through a refresh.
+    fn starve(&mut self) {
+        let (resource, low, high) = match self.random.bool() {
+            true => ("fsize", 2, "unlimited"),
+            false => ("nofile", self.random.u8(8..13), "256"),
+        };
+        self.note(format!("limit {resource} to {low} for a while"));
+        let (sandbox, pid) = (self.sandbox, self.running.as_ref().unwrap().pid());
+        let limit = |value: &str| {
+            let command = format!("prlimit --pid {pid} --{resource}={value}:");
+            sandbox.program(&command).succeeds()
+        };
+        limit(&low.to_string());
+        self.change(0);
+        sleep(Duration::from_millis(1200));
+        limit(high);
+    }
+
+    /// A key of the first source that the app has not taken, and none of its ends.
+    fn some_copy(&mut self) -> Option<String> {
+        let mut names: Vec<String> = self.expected().into_keys().collect();
+        names.retain(|name| {
+            self.sources[0].keys.contains_key(name)
+                && !self.apps.contains_key(name)
+                && !ENDS.contains(&&**name)
+        });
+        self.random.choice(names)
+    }
+
+    /// Beside a key, and with a key's mode.
+    fn add_file(&mut self) {
+        let beside = self.some_copy().unwrap_or_default();
+        let name = Path::new(&beside).with_file_name(format!("own-{}", self.history.len()));
+        self.write_as_app(name.to_str().unwrap());
+    }
+
+    fn replace_copy(&mut self) {
+        let Some(name) = self.some_copy() else { return };
+        let path = format!("out/{name}");
+        if self.sandbox.stat(&path).is_file() && self.random.bool() {
+            // It keeps the inode, as ext4 may for a file that is deleted and made again.
+            self.sandbox.chmod(&path, 0o600);
+        } else {
+            self.as_app(&name, |path| fs::remove_file(path).unwrap());
+        }
+        self.write_as_app(&name);
+    }
+
+    /// None of this makes a copy the app's.
+    fn touch_copy(&mut self) {
+        let Some(name) = self.some_copy() else { return };
+        self.note(format!("the app chmods and touches {name}"));
+        let path = format!("out/{name}");
+        let file = fs::File::open(self.sandbox.chmod(&path, 0o600).path(&path)).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+
+    fn write_as_app(&mut self, name: &str) {
+        self.note(format!("the app writes {name}"));
+        let content = format!("app {}\n", self.history.len());
+        self.as_app(name, |path| fs::write(path, &content).unwrap());
+        self.sandbox.chmod(&format!("out/{name}"), 0o400);
+        self.apps.insert(name.to_owned(), content);
+    }
+
+    fn as_app(&self, name: &str, act: impl FnOnce(&Path)) {
+        let path = self.sandbox.path(&format!("out/{name}"));
+        let directory = path.parent().unwrap().to_str().unwrap();
+        let mode = self.sandbox.mode(directory);
+        self.sandbox.chmod(directory, 0o700);
+        act(&path);
+        self.sandbox.chmod(directory, mode);
+    }
+
+    fn expected(&self) -> Files {
+        let mut files = Files::new();
+        for source in &self.sources {
+            files.extend(source.keys.clone());
+        }
+        files.retain(|key, _| !self.apps.keys().any(|name| are_nested(key, name)));
+        files.extend(self.apps.clone());
+        files
+    }
+
+    #[track_caller]
+    fn require(&self, holds: bool, finding: impl FnOnce() -> String) {
+        assert!(holds, "{}\nafter: {}", finding(), self.history.join(", "));
+    }
+
+    fn require_apps_files(&self) {
+        for (name, content) in &self.apps {
+            let is_there = self.sandbox.holds(&format!("out/{name}"), content);
+            self.require(is_there, || format!("the app's {name} is lost"));
+        }
+    }
+
+    fn settle(&self) {
+        let start = Instant::now();
+        while let Some(difference) = self.difference() {
+            self.require_apps_files();
+            let may_wait = self.follower != Follower::None && start.elapsed() < PATIENCE;
+            self.require(may_wait, || difference);
+            sleep(Duration::from_millis(20));
+        }
+    }
+
+    fn difference(&self) -> Option<String> {
+        let (mut found, mut hidden) = (Files::new(), Vec::new());
+        read_all(&self.sandbox.path("out"), "", &mut found, &mut hidden);
+        let expected = self.expected();
+        if found != expected {
+            return Some(format!("expected {expected:?}\nfound {found:?}"));
+        }
+        hidden.retain(|name| !name.ends_with(".record"));
+        if !hidden.is_empty() {
+            let mut linked = Files::new();
+            read_all(
+                &self.sandbox.path("out/..data"),
+                "",
+                &mut linked,
+                &mut hidden,
+            );
+            linked.retain(|name, content| expected.get(name) != Some(content));
+            if hidden.len() != 2 || !linked.is_empty() {
+                return Some(format!("left over: {hidden:?}, {linked:?}"));
+            }
+        }
+        let is_told =
+            self.follower != Follower::Sidecar || self.sandbox.holds("seen", &expected["z"]);
+        (!is_told).then(|| "the app has had no signal since the last change".into())
+    }
+}
+
+/// As the app finds them, through links. What cannot be read counts as an empty file.
+fn read_all(directory: &Path, prefix: &str, files: &mut Files, hidden: &mut Vec<String>) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let (path, last) = (entry.path(), entry.file_name().display().to_string());
+        let name = format!("{prefix}{last}");
+        if last.starts_with("..") {
+            hidden.push(name);
+        } else if path.is_dir() {
+            read_all(&path, &format!("{name}/"), files, hidden);
+        } else {
+            files.insert(name, fs::read_to_string(path).unwrap_or_default());
+        }
+    }
+}
