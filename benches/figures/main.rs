@@ -18,7 +18,7 @@ use support::Sandbox;
 
 type Measurement = fn(&Sandbox) -> Vec<Row>;
 
-const MEASUREMENTS: [(&str, Measurement); 13] = [
+const MEASUREMENTS: [(&str, Measurement); 14] = [
     ("size", startup::size),
     ("exec", startup::exec),
     ("stage", startup::stage),
@@ -29,6 +29,7 @@ const MEASUREMENTS: [(&str, Measurement); 13] = [
     ("memory", supervision::memory),
     ("idle", supervision::idle),
     ("files", scaling::files),
+    ("again", scaling::again),
     ("bytes", scaling::bytes),
     ("own", volumes::own),
     ("seed", volumes::seed),

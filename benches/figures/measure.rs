@@ -85,6 +85,11 @@ impl Background {
         self
     }
 
+    pub fn processor_milliseconds(&self) -> f64 {
+        let text = std::fs::read_to_string(format!("/proc/{}/schedstat", self.0.id())).unwrap();
+        text.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e6
+    }
+
     /// A number from a file of `/proc/PID`.
     pub fn proc_field(&self, file: &str, name: &str) -> f64 {
         let text = std::fs::read_to_string(format!("/proc/{}/{file}", self.0.id())).unwrap();

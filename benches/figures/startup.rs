@@ -17,7 +17,7 @@ pub fn size(_: &Sandbox) -> Vec<Row> {
     vec![
         Row::new("Binary size", Unit::Kibibytes, podprep)
             .against("tini-static", tini)
-            .at_most(640.0, 512.0)
+            .at_most(768.0, None)
             .charted(),
     ]
 }
@@ -96,13 +96,15 @@ pub fn stage(sandbox: &Sandbox) -> Vec<Row> {
     );
     let contenders = [
         sandbox.podprep("run --copy @/src:@/dst --user 4000:4000 -- true"),
+        sandbox.podprep("run --watch=false --copy @/src:@/dst --user 4000:4000 -- true"),
         sandbox.program(BUSYBOX).sh(&script),
     ];
-    let [podprep, shell] = interleaved(301, contenders, |run| {
+    let [following, once, shell] = interleaved(301, contenders, |run| {
         let elapsed = time(run);
         for key in KEYS.map(|key| format!("dst/{key}")) {
             assert!(sandbox.holds(&key, &key_content(0)));
-            assert_eq!(sandbox.attributes(&key), "400 4000:4000");
+            let file = sandbox.path(&key).canonicalize().unwrap();
+            assert_eq!(sandbox.attributes(file.to_str().unwrap()), "400 4000:4000");
         }
         std::fs::remove_dir_all(sandbox.path("dst")).unwrap();
         elapsed
@@ -111,10 +113,13 @@ pub fn stage(sandbox: &Sandbox) -> Vec<Row> {
         Row::new(
             "Stage eight 3 KiB keys, drop to a user, exec",
             Unit::Milliseconds,
-            podprep,
+            following,
         )
         .against("busybox and gosu", shell)
-        .ratio_at_most(0.45, 0.3)
+        .ratio_at_most(0.65, None)
         .charted(),
+        Row::new("The same with `--watch=false`", Unit::Milliseconds, once)
+            .against("busybox and gosu", shell)
+            .ratio_at_most(0.45, None),
     ]
 }

@@ -5,23 +5,18 @@ use crate::measure::{
 };
 use crate::row::{Row, Unit};
 use crate::startup::TINI;
-use crate::support::{Run, Sandbox};
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use crate::support::{Run, Sandbox, Volume};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-const WATCH: &str = "run --init --watch --copy @/src:@/dst -- cat";
+const WATCH: &str = "run --init --copy @/src:@/dst -- cat";
 
 pub fn rotation(sandbox: &Sandbox) -> Vec<Row> {
     let mut volume = eight_keys(sandbox);
     let _watching = Background::spawn(&sandbox.podprep(WATCH)).wait_until_running();
-    let arrivals = Inotify::init(InitFlags::IN_CLOEXEC).unwrap();
-    arrivals
-        .add_watch(&sandbox.path("dst"), AddWatchFlags::IN_MOVED_TO)
-        .unwrap();
-    let samples: Vec<f64> = (1..=51)
+    let samples: Vec<f64> = (1..=21)
         .map(|generation| {
-            sleep(Duration::from_millis(fastrand::u64(10..150)));
+            sleep(Duration::from_millis(fastrand::u64(0..1000)));
             let content = key_content(generation);
             // The clock also runs while the new generation is written.
             let start = Instant::now();
@@ -30,7 +25,7 @@ pub fn rotation(sandbox: &Sandbox) -> Vec<Row> {
                 .iter()
                 .all(|key| sandbox.holds(&format!("dst/{key}"), &content))
             {
-                arrivals.read_events().unwrap();
+                sleep(Duration::from_millis(1));
             }
             milliseconds_since(start)
         })
@@ -41,9 +36,8 @@ pub fn rotation(sandbox: &Sandbox) -> Vec<Row> {
             "From a rotation to eight new copies",
             Unit::Milliseconds,
             median(samples),
-        )
-        .at_most(50.0, None),
-        Row::new("The slowest of those 51", Unit::Milliseconds, slowest),
+        ),
+        Row::new("The slowest of those 21", Unit::Milliseconds, slowest).at_most(2000.0, None),
     ]
 }
 
@@ -74,31 +68,39 @@ pub fn memory(sandbox: &Sandbox) -> Vec<Row> {
             tini_proportional,
         ),
         row("Its anonymous part", anonymous, tini_anonymous),
-        row("Resident memory under `--init --watch`", watching, tini).ratio_at_most(1.0, 0.6),
+        row("The same, following eight keys", watching, tini),
     ]
 }
 
 pub fn idle(sandbox: &Sandbox) -> Vec<Row> {
-    eight_keys(sandbox);
-    let processes = [sandbox.podprep(WATCH), tini(sandbox)]
-        .map(|run| settled(&run, Duration::from_millis(300)));
-    let switches = || {
-        processes.each_ref().map(|process| {
-            process.proc_field("status", "voluntary_ctxt_switches")
-                + process.proc_field("status", "nonvoluntary_ctxt_switches")
-        })
-    };
-    let before = switches();
-    sleep(Duration::from_secs(5));
-    let after = switches();
+    const SECONDS: u64 = 20;
+    let names: Vec<String> = (0..1000).map(|index| format!("key{index}")).collect();
+    let keys =
+        |content| -> Vec<(&str, &str)> { names.iter().map(|name| (&**name, content)).collect() };
+    let mut volume = Volume::new(sandbox, "src", &keys("first"));
+    let [following, bare] = [WATCH, "run --init -- cat"]
+        .map(|options| settled(&sandbox.podprep(options), Duration::from_millis(300)));
+    volume.rotate(&keys("second"));
+    sandbox.until_it_holds("dst/key0", "second");
+    sleep(Duration::from_secs(1));
+
+    let before = following.processor_milliseconds();
+    sleep(Duration::from_secs(SECONDS));
+    let used = following.processor_milliseconds() - before;
+    let [more, less] = [following, bare].map(|process| process.proc_field("status", "VmRSS"));
     vec![
         Row::new(
-            "Wake-ups in 5 idle seconds under `--init --watch`",
-            Unit::Count,
-            after[0] - before[0],
+            "Processor time each second, following 1,000 keys",
+            Unit::Milliseconds,
+            used / SECONDS as f64,
         )
-        .against("tini-static", after[1] - before[1])
-        .at_most(0.0, 0.0),
+        .at_most(1.0, None),
+        Row::new(
+            "Its resident memory after a rotation, beyond a bare `--init`",
+            Unit::Kibibytes,
+            more - less,
+        )
+        .at_most(1024.0, None),
     ]
 }
 

@@ -34,7 +34,7 @@ spec:
           # Holds nginx back until the first copies are there. A readinessProbe would not.
           startupProbe:
             exec:
-              command: [/podprep, check, --no-env, "--copy=/mnt/tls:/run/tls"]
+              command: [/podprep, check, --no-env, --watch, "--copy=/mnt/tls:/run/tls"]
             periodSeconds: 1
             timeoutSeconds: 10
             failureThreshold: 60

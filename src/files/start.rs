@@ -85,7 +85,7 @@ pub fn has_run_before(job: &Job) -> Attempt<bool> {
     Ok(done.any(|line| line.source().is_some_and(|source| source.path == path)))
 }
 
-/// Fails unless the app can reach each directory, and read each key whose mode allows that.
+/// Fails unless the app can reach the destination, and read each key whose mode allows that.
 pub fn require_usable(set: &Set<'_>) -> Attempt<()> {
     for (index, feed) in set.feeds.iter().enumerate() {
         let Some(app) = &feed.job.app else { continue };
@@ -97,11 +97,7 @@ pub fn require_usable(set: &Set<'_>) -> Attempt<()> {
         let mut wanted = READ;
         // After a restart, some of the names may be the app's own.
         if paths.is_empty() || feed.occasion != Occasion::Start {
-            paths = set
-                .directories
-                .keys()
-                .map(|name| set.path_of(name.as_ref()))
-                .collect();
+            paths = vec![set.path.clone()];
             wanted = ENTER;
         }
         app.require(&set.path, &paths, wanted, set.policy)?;

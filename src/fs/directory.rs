@@ -12,10 +12,12 @@ use std::ffi::{OsStr, OsString};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 
 /// A directory's entries but `.` and `..`, read as they are asked for.
 pub struct Entries {
-    directory: OwnedFd,
+    /// None once there is no more to read.
+    directory: Option<Arc<OwnedFd>>,
     batch: Vec<Listed>,
 }
 
@@ -23,6 +25,17 @@ pub struct Listed {
     pub name: OsString,
     /// False also where the file system does not tell.
     pub is_link: bool,
+    /// For a mount point, the one that the mount covers.
+    pub inode: u64,
+}
+
+impl From<Arc<OwnedFd>> for Entries {
+    fn from(directory: Arc<OwnedFd>) -> Entries {
+        Entries {
+            directory: Some(directory),
+            batch: Vec::new(),
+        }
+    }
 }
 
 impl Entries {
@@ -33,10 +46,7 @@ impl Entries {
             OFlag::O_DIRECTORY | OFlag::O_CLOEXEC,
             Mode::empty(),
         )?;
-        Ok(Entries {
-            directory,
-            batch: Vec::new(),
-        })
+        Ok(Entries::from(Arc::new(directory)))
     }
 
     pub fn of(directory: BorrowedFd<'_>) -> nix::Result<Entries> {
@@ -48,14 +58,25 @@ impl Entries {
         self.map_while(|entry| Some(entry.ok()?.name))
     }
 
+    /// Gives away half of the batch, and all that has yet to be read.
+    pub fn split(&mut self) -> Option<Entries> {
+        (!self.batch.is_empty()).then(|| Entries {
+            directory: self.directory.take(),
+            batch: self.batch.split_off(self.batch.len() / 2),
+        })
+    }
+
     /// Reads until a system call has given more than the dots. An empty batch means the end.
     fn read_batch(&mut self) -> nix::Result<()> {
-        let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut raw = RawDir::new(&self.directory, &mut buffer);
+        let Some(directory) = self.directory.take() else {
+            return Ok(());
+        };
+        let mut buffer = [MaybeUninit::uninit(); 8192];
+        let mut raw = RawDir::new(&directory, &mut buffer);
         while self.batch.is_empty() || !raw.is_buffer_empty() {
             let entry = match raw.next().map(|entry| entry.map_err(as_nix)) {
-                // ENOENT: the directory has been removed.
-                None | Some(Err(Errno::ENOENT)) => break,
+                // The two errors mean that the directory has been removed.
+                None | Some(Err(Errno::ENOENT | Errno::ESTALE)) => return Ok(()),
                 Some(entry) => entry?,
             };
             let name = entry.file_name().to_bytes();
@@ -64,9 +85,11 @@ impl Entries {
                 self.batch.push(Listed {
                     name,
                     is_link: entry.file_type() == FileType::Symlink,
+                    inode: entry.ino(),
                 });
             }
         }
+        self.directory = Some(directory);
         Ok(())
     }
 }
@@ -137,6 +160,6 @@ pub fn rename_without_replacing(
     }
 }
 
-fn as_nix(errno: rustix::io::Errno) -> Errno {
+pub fn as_nix(errno: rustix::io::Errno) -> Errno {
     Errno::from_raw(errno.raw_os_error())
 }

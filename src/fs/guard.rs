@@ -17,7 +17,7 @@
 use super::access::{self, WRITE};
 use super::handle::{Handle, chown};
 use super::policy::DirPolicy;
-use super::retry::{Attempt, Failure};
+use super::retry::Attempt;
 use super::{failure, mark};
 use caps::Capability;
 use nix::errno::Errno;
@@ -54,12 +54,17 @@ impl Credentials {
 pub fn act_as<T>(user: &Credentials, work: impl FnOnce() -> T) -> nix::Result<T> {
     let own_groups = getgroups()?;
     let groups: Vec<Gid> = user.supplementary.iter().map(|gid| (*gid).into()).collect();
-    setgroups(&groups)?;
+    let has_other_groups = groups != own_groups;
+    if has_other_groups {
+        setgroups(&groups)?;
+    }
     let outcome = Acting::begin(user.uid, Some(user.gid)).and_then(|_acting| {
         raise(&user.capabilities)?;
         Ok(work())
     });
-    setgroups(&own_groups)?;
+    if has_other_groups {
+        setgroups(&own_groups)?;
+    }
     outcome
 }
 
@@ -69,16 +74,16 @@ pub fn as_owner<T>(policy: DirPolicy, work: impl FnOnce() -> T) -> Option<T> {
     Some(work())
 }
 
-/// Runs `work` with podprep's own rights, as reading a source needs.
+/// Runs `work` with podprep's own rights.
 pub fn as_podprep<T>(work: impl FnOnce() -> T) -> T {
     let _acting = Acting::begin(geteuid().as_raw(), None);
     work()
 }
 
 /// Makes a call, and makes it again with podprep's own rights if the owner's are not enough.
-pub fn or_as_podprep<T>(call: impl Fn() -> nix::Result<T>) -> nix::Result<T> {
+pub fn or_as_podprep<T>(mut call: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {
     match call() {
-        Err(Errno::EPERM) => as_podprep(call),
+        Err(Errno::EPERM | Errno::EACCES) => as_podprep(call),
         outcome => outcome,
     }
 }
@@ -158,12 +163,9 @@ fn with_access<T>(
         borrowed = Borrowed::begin(entry, policy)?;
     }
     let outcome = work();
-    let ended = borrowed.map_or(Ok(()), Borrowed::end);
+    let ended = borrowed.map_or(Ok(()), |borrowed| borrowed.end(policy));
     let value = outcome?;
-    // The next attempt finds the mark.
-    ended.map_err(|errno| {
-        Failure::Collision(failure::unwritable(&entry.path, errno, policy).into())
-    })?;
+    ended.map_err(|errno| failure::unwritable(&entry.path, errno, policy))?;
     Ok(value)
 }
 
@@ -194,10 +196,11 @@ impl<'a> Borrowed<'a> {
         }))
     }
 
-    fn end(self) -> nix::Result<()> {
+    fn end(self, policy: DirPolicy) -> nix::Result<()> {
         let before = self.before;
         if self.is_opened {
-            self.entry.chmod(before.st_mode & 0o7777)?;
+            // Another run may have met the mark, and given the entry back already.
+            set_mode(self.entry, before.st_mode & 0o7777, policy)?;
         }
         if self.is_taken {
             chown(self.entry, Some(before.st_uid), Some(before.st_gid))?;

@@ -1,6 +1,7 @@
 //! An open entry, which stays the same one whatever happens to its name.
 
 use super::access::{FileType, TO_READ};
+use super::directory::Entries;
 use super::path::{PATH_ONLY, file_id};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, openat};
@@ -42,6 +43,21 @@ impl Handle {
             descriptor: Arc::new(descriptor),
             path,
         })
+    }
+
+    /// This directory again, open for listing. That takes the rights to enter it and to read it.
+    pub fn readable(&self) -> nix::Result<Handle> {
+        let descriptor = openat(self, ".", TO_READ | OFlag::O_DIRECTORY, Mode::empty())?;
+        Ok(Handle {
+            descriptor: Arc::new(descriptor),
+            stat: self.stat,
+            path: self.path.clone(),
+        })
+    }
+
+    /// Of a handle that `readable` has just given.
+    pub fn entries(&self) -> Entries {
+        Entries::from(Arc::clone(&self.descriptor))
     }
 
     /// Opens a file of this directory for reading, or gives ENOENT if another has its name by now.

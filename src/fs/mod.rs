@@ -3,11 +3,12 @@
 //! A destination is a place where other processes write too, so it is only ever reached through
 //! `walk`, and changed through the handles that `walk` returns. From the bottom up:
 //!
-//! - `path`, `directory`, `access`, `mounts` and `medium` wrap system calls;
+//! - `path`, `directory`, `access`, `mounts`, `medium` and `kubelet` wrap system calls;
 //! - `policy` says whose a destination is, `failure` explains a refusal, and `retry` decides
 //!   whether it is worth another attempt;
 //! - `handle` is an open entry, `guard` acts as its owner, and `mark` lets a later run undo what
 //!   the guard could not;
+//! - `tree` walks all that is below a handle;
 //! - `temporary`, `mkdir` and `remove` make and remove names;
 //! - `walk` reaches a destination, `ensure` is `--mkdir` and the making of a home, and `usable`
 //!   asks whether the app can use the result.
@@ -18,6 +19,7 @@ mod ensure;
 pub mod failure;
 pub mod guard;
 pub mod handle;
+pub mod kubelet;
 pub mod mark;
 pub mod medium;
 pub mod mkdir;
@@ -27,6 +29,7 @@ mod policy;
 pub mod remove;
 pub mod retry;
 pub mod temporary;
+pub mod tree;
 mod umask;
 pub mod usable;
 pub mod walk;

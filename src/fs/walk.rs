@@ -9,12 +9,13 @@
 //! open: the app can rename a directory that podprep already holds, which only moves the files to
 //! another place that the app could write itself.
 
-use super::access::{ENTER, FileType};
+use super::access::{ENTER, FileType, READ};
 use super::handle::{Handle, STICKY, chown};
 use super::mark::{Mark, Zone};
 use super::path::{FileId, MAX_LINKS, file_id, names_reversed};
 use super::policy::DirPolicy;
 use super::retry::Attempt;
+use super::tree::{MAX_DEPTH, Step, Walk};
 use super::{failure, guard, mkdir, temporary};
 use crate::report::{self, Problem, attributes, problem, show};
 use nix::errno::Errno;
@@ -169,6 +170,47 @@ impl Reached {
 /// Opens an entry below a destination, if there is one.
 pub fn child(parent: &Handle, name: &OsStr, policy: DirPolicy) -> Attempt<Option<Handle>> {
     open_entry(parent, name, Zone::Inside, policy)
+}
+
+/// Calls `visit` with the parent and the handle of everything below `root`, each directory after
+/// what is in it. It enters only the directories that `may_enter` accepts, and no other mount.
+pub fn visit_below(
+    root: &Handle,
+    policy: DirPolicy,
+    may_enter: &dyn Fn(&Handle) -> bool,
+    visit: &mut dyn FnMut(&Handle, &Handle) -> Attempt<()>,
+) -> Attempt<()> {
+    let unwritable = |entry: &Handle, errno| failure::unwritable(&entry.path, errno, policy);
+    let open = |directory: &Handle| {
+        guard::enter(directory, READ | ENTER, policy, || {
+            directory
+                .readable()
+                .map_err(|errno| unwritable(directory, errno))
+        })
+    };
+    let mut walk = Walk::default();
+    if may_enter(root) {
+        walk.descend(open(root)?, ());
+    }
+    while let Some((directory, step)) = walk.step() {
+        let handle = &directory.handle;
+        let Step::Entry(listed) = step.map_err(|errno| unwritable(handle, errno))? else {
+            if let Some(parent) = &directory.parent {
+                visit(&parent.handle, handle)?;
+            }
+            continue;
+        };
+        let Some(entry) = child(handle, &listed.name, policy)? else {
+            continue;
+        };
+        let is_within = directory.depth < MAX_DEPTH && entry.stat.st_dev == root.stat.st_dev;
+        if entry.is_directory() && is_within && may_enter(&entry) {
+            walk.descend(open(&entry)?, ());
+        } else {
+            visit(handle, &entry)?;
+        }
+    }
+    Ok(())
 }
 
 /// It gets into `parent` if that is closed, and restores an entry that a killed run had borrowed.

@@ -26,7 +26,9 @@ fn check(input: &[u8]) -> bool {
             assert!(!matches!(name, b"" | b"." | b"..") && !name.starts_with(b"..podprep"));
         }
     }
-    let again: Vec<Line> = decode(encode(&lines).as_slice()).unwrap().unwrap();
+    let again: Vec<Line> = decode(encode(&Vec::from_iter(&lines)).as_slice())
+        .unwrap()
+        .unwrap();
     assert!(again.len() == lines.len() && lines.iter().all(|line| again.contains(line)));
     !lines.is_empty()
 }

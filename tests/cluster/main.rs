@@ -7,6 +7,7 @@ mod dockerfiles;
 mod doctor;
 mod entrypoints;
 mod examples;
+mod following;
 mod jobs;
 mod main_job;
 mod memory_limit;

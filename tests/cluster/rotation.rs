@@ -37,7 +37,7 @@ fn native_sidecar(options: &[&str]) -> Value {
     );
     sidecar["restartPolicy"] = json!("Always");
     sidecar["startupProbe"] = json!({
-        "exec": {"command": ["/podprep", "check", COPY]},
+        "exec": {"command": ["/podprep", "check", "--watch", COPY]},
         "periodSeconds": 1,
         "timeoutSeconds": 30,
         "failureThreshold": 120,
@@ -165,7 +165,7 @@ fn a_native_sidecar_keeps_the_files_current_and_ends_with_the_app() {
     let listing = || {
         pod.sh(
             "app",
-            "cd /run/creds/tls; for f in *; do echo $(stat -c '%n %u %a' $f; cat $f); done",
+            "cd /run/creds/tls; for f in *; do echo $(stat -Lc '%n %u %a' $f; cat $f); done",
         )
         .stdout
     };
@@ -194,33 +194,33 @@ fn a_native_sidecar_keeps_the_files_current_and_ends_with_the_app() {
 fn a_sub_path_mount_of_a_key_that_comes_later_stops_no_other_key() {
     let namespace = Namespace::restricted("rotation");
     namespace.set_secret("secret", &[("key", "first")]);
-    let atomic = "--copy=/mnt/secret:/run/creds/atomic:atomic";
+    let real = "--copy=/mnt/secret:/run/creds/real:atomic=false";
     let mut app = container("app", "busybox:local", &["sleep", "600"]);
-    for directory in ["tls", "atomic"] {
+    for directory in ["tls", "real"] {
         let (at, key) = (format!("/etc/{directory}"), format!("{directory}/late"));
         push(
             &mut app["volumeMounts"],
             json!({"name": "creds", "mountPath": at, "subPath": key}),
         );
     }
-    let mut manifest = pod("app", &[native_sidecar(&[atomic])], &[app]);
+    let mut manifest = pod("app", &[native_sidecar(&[real])], &[app]);
     manifest["spec"]["terminationGracePeriodSeconds"] = json!(0);
     namespace.apply(manifest);
     let pod = namespace.pod("app");
     pod.wait_ready();
     pod.sh(
         "app",
-        "test -d /run/creds/tls/late -a -d /run/creds/atomic/late",
+        "test -d /run/creds/tls/late -a -d /run/creds/real/late",
     )
     .success();
 
     namespace.set_secret("secret", &[("key", "second"), ("late", "new")]);
     pod.sync_volumes();
     eventually("the other key", || {
-        let found = pod.sh("app", "cat /run/creds/tls/key /run/creds/atomic/key");
+        let found = pod.sh("app", "cat /run/creds/tls/key /run/creds/real/key");
         (found.stdout == "secondsecond").then_some(())
     });
-    pod.exec("podprep", &["/podprep", "check", COPY, atomic])
+    pod.exec("podprep", &["/podprep", "check", COPY, real])
         .success();
     let log = pod.logs("podprep");
     assert_eq!(log.matches("warning[key-skipped]").count(), 2, "{log}");

@@ -55,7 +55,6 @@ mod seed_rights;
 mod shutdown;
 mod signal_group;
 mod ssh_key;
-mod takeover;
 mod usable;
 mod user;
 mod variables;

@@ -88,13 +88,8 @@ fn sweep(way: Way, dir_mode: u32, prove: impl Fn(&Scene, Change, &Call) -> Verdi
     for change in CHANGES {
         set_up(&scene, change);
         let calls = Tracer(&scene.sandbox).calls(stage(&scene, "src", change.1));
-        // Most calls only walk. The state on disk changes at these.
-        let changes = [
-            "rename", "link", "mkdir", "chmod", "chown", "flock", "dents",
-        ];
         let calls = calls.iter().skip_while(|call| call.name != "umask");
-        let (mut chosen, others): (Vec<_>, Vec<_>) =
-            calls.partition(|call| changes.iter().any(|part| call.name.contains(part)));
+        let (mut chosen, others): (Vec<_>, Vec<_>) = calls.partition(|call| call.changes);
         let looks = others.into_iter().filter(|call| {
             ["open", "stat", "read"]
                 .iter()

@@ -121,7 +121,11 @@ fn a_crash_after_any_call_leaves_no_core(way: Way, dir_mode: u32) {
     calls.pop();
     assert_none(
         calls[first_read..]
-            .iter()
+            .array_windows()
+            // The flag changes only with the credentials.
+            .filter(|[before, _]| before.name.starts_with("set") || before.name == "prctl")
+            .map(|[_, call]| call)
+            .chain([&calls[first_read]])
             .map(|call| require(!dumps_core(call), || format!("{call}")))
             .collect(),
     );

@@ -19,6 +19,7 @@ mod model;
 mod rotation;
 mod secrecy;
 mod storm;
+mod takeover;
 mod volume_faults;
 mod volume_limits;
 mod volume_races;

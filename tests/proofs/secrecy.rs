@@ -66,7 +66,10 @@ const ENDINGS: [(&str, &str); 25] = [
         "command-not-found",
         "--init no-such-program --password=hunter2",
     ),
-    ("command-not-executable", "--copy=@/src/key:%/key %/key"),
+    (
+        "command-not-executable",
+        "--allow=not-in-memory --copy=@/src/key:%/key %/key",
+    ),
 ];
 
 fn secrets() -> Sandbox {

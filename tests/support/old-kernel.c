@@ -42,7 +42,6 @@ int main(int argc, char **argv) {
         REFUSE_IF(SYS_getrandom, 2, BPF_JSET, 0x4, no_flag),                // GRND_INSECURE
         REFUSE_IF(SYS_clone, 0, BPF_JSET, 0x1000, no_flag),                 // CLONE_PIDFD
         REFUSE_IF(SYS_waitid, 0, BPF_JEQ, 3, no_flag),                      // P_PIDFD
-        REFUSE_IF(SYS_inotify_add_watch, 2, BPF_JSET, 0x10000000, no_flag), // IN_MASK_CREATE
         REFUSE_IF(SYS_prctl, 0, BPF_JGE, 54, no_flag),  // from PR_PAC_RESET_KEYS on
         REFUSE_IF(SYS_madvise, 2, BPF_JGE, 20, no_flag), // from MADV_COLD on
         LOAD(nr),

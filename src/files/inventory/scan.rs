@@ -6,12 +6,12 @@ use super::limits::Limits;
 use super::tree::{Item, Tree, empty, shrunk};
 use crate::files::source::content::{Digest, Part, SourceFile};
 use crate::files::source::failure;
-use crate::files::source::look::GENERATION_LINK;
 use crate::files::source::resolve::{Found, Sources};
 use crate::files::source::template;
 use crate::files::source::value::Reader;
 use crate::fs::access::FileType;
 use crate::fs::failure::unexpanded_pattern;
+use crate::fs::kubelet::GENERATION_LINK;
 use crate::fs::medium::Medium;
 use crate::fs::path::{FileId, file_id};
 use crate::plan::{Environment, Origin};
@@ -191,7 +191,7 @@ impl Scan<'_> {
 
     /// The files at any depth below `root`, in the byte order of their paths.
     fn files_by_name(&mut self, root: &Path) -> Result<Vec<SourceFile>> {
-        let mut tree = Tree::new(root, &self.job.options);
+        let mut tree = Tree::new(root, &self.job.options, self.sources)?;
         let mut files: Vec<(PathBuf, SourceFile)> = Vec::new();
         while let Some(Item { relative, file }) = tree.next(self.sources, self.limits)? {
             let Some(file) = file else { continue };
@@ -214,7 +214,7 @@ impl Scan<'_> {
     /// `named` is SRC as it was written.
     fn tree(&mut self, named: &Path, root: &Found, scanned: &mut Scanned) -> Result<()> {
         let identity = self.volume().unwrap_or(file_id(&root.stat));
-        let mut tree = Tree::new(&root.path, &self.job.options);
+        let mut tree = Tree::new(&root.path, &self.job.options, self.sources)?;
         let mut directories = Vec::new();
         loop {
             // An entry that cannot be listed has not left, whichever volume it is in.

@@ -4,7 +4,7 @@ use super::limits::Limits;
 use crate::bytes;
 use crate::files::source::content::SourceFile;
 use crate::files::source::failure;
-use crate::files::source::listing::Listing;
+use crate::files::source::listing::{Entry, Listing};
 use crate::files::source::resolve::{Found, Sources};
 use crate::fs::access::FileType;
 use crate::plan::FileOptions;
@@ -15,9 +15,7 @@ use std::path::{Path, PathBuf};
 pub struct Tree<'a> {
     root: &'a Path,
     options: &'a FileOptions,
-    /// The directories still to be listed, each with its path below the root.
-    pending: Vec<(PathBuf, PathBuf)>,
-    current: Option<(Listing, PathBuf)>,
+    listing: Listing,
 }
 
 pub struct Item {
@@ -28,13 +26,17 @@ pub struct Item {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(root: &'a Path, options: &'a FileOptions) -> Tree<'a> {
-        Tree {
+    pub fn new(
+        root: &'a Path,
+        options: &'a FileOptions,
+        sources: &mut Sources,
+    ) -> Result<Tree<'a>> {
+        let listing = Listing::of(root, sources)?;
+        Ok(Tree {
             root,
             options,
-            pending: vec![(root.to_owned(), PathBuf::new())],
-            current: None,
-        }
+            listing,
+        })
     }
 
     /// The next file or directory that is wanted, in no fixed order.
@@ -42,7 +44,7 @@ impl<'a> Tree<'a> {
         let FileOptions {
             include, exclude, ..
         } = self.options;
-        while let Some((path, relative)) = self.next_entry(sources)? {
+        while let Some(Entry { path, relative }) = self.listing.next_entry()? {
             let name = bytes::of_path(&relative);
             if exclude.iter().any(|glob| glob.matches(name)) {
                 continue;
@@ -56,7 +58,8 @@ impl<'a> Tree<'a> {
                 limits.count_path(&found.path)?;
                 limits.count_path(&relative)?;
                 limits.count_directory(&found.path, bytes::split(name, b'/').count())?;
-                self.pending.push((shrunk(found.path), relative.clone()));
+                self.listing
+                    .descend(&found.path, relative.clone(), sources)?;
             } else if is_included {
                 limits.count_path(&found.path)?;
                 file.insert(SourceFile::new(found, sources)?).is_text = self.options.text;
@@ -74,23 +77,6 @@ impl<'a> Tree<'a> {
             return empty(self.root, "it holds no file");
         }
         empty(self.root, "no file in it passes include= and exclude=")
-    }
-
-    /// An entry's path, and the same below the root.
-    fn next_entry(&mut self, sources: &mut Sources) -> Result<Option<(PathBuf, PathBuf)>> {
-        loop {
-            if let Some((listing, below_root)) = &mut self.current
-                && let Some(path) = listing.next_path(sources)?
-            {
-                let relative = below_root.join(bytes::split_path(&path).1);
-                return Ok(Some((path, relative)));
-            }
-            self.current = None;
-            let Some((directory, below_root)) = self.pending.pop() else {
-                return Ok(None);
-            };
-            self.current = Some((Listing::of(directory, sources)?, below_root));
-        }
     }
 
     /// What an entry stands for. A link that `include=` does not match may still lead to a

@@ -23,13 +23,13 @@ pub fn is_key(content: &[u8]) -> bool {
 
 /// Why ssh will not load it.
 pub fn rejection(content: &[u8], path: &Path, mode: u32, owner: Owner) -> Option<Problem> {
+    let rest = after_header(content)?;
     let add_text = "add the option text (SRC:DST:text), \
         or save the key with LF line ends and a final newline";
     let has_footer = |line_end: &[u8]| contains(content, &[FOOTER, line_end].concat());
     let is_ended = has_footer(b"\n");
     // ssh minds the mode only of a key that its caller owns.
     let is_roots_for_a_group = owner.uid == 0 && owner.gid.is_some_and(|gid| gid != 0);
-    let rest = after_header(content)?;
     let (cause, fix) = if rest.starts_with(b"\r") || !is_ended && has_footer(b"\r") {
         let cause = "it has CRLF line ends: 'error in libcrypto', or 'invalid format'";
         (cause, add_text)

@@ -54,7 +54,7 @@ impl Batch<'_> {
             if survey.has_work() {
                 outdated.push(set);
             } else {
-                remember(set, &survey.final_lines(), self.remembered);
+                remember(set, &Vec::from_iter(&survey.final_lines()), self.remembered);
                 log(set, "kept", survey.kept.iter().copied());
             }
         }

@@ -55,7 +55,7 @@ impl<'a> Generation<'a> {
             return Ok(carried);
         };
         let mut last: Option<(PathBuf, Handle)> = None;
-        layout.visit(current, Path::new(""), &mut |from, file, name| {
+        layout.visit(current, &mut |from, file, name| {
             if file.is_directory() || !stays(&name) {
                 return Ok(());
             }

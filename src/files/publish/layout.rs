@@ -10,9 +10,10 @@
 //!
 //! Where `..data` is another owner's, `..podprep-UID.data` takes its place.
 
-use crate::files::source::look::GENERATION_LINK;
+use crate::bytes;
 use crate::fs::access::FileType;
 use crate::fs::handle::Handle;
+use crate::fs::kubelet::GENERATION_LINK;
 use crate::fs::retry::Attempt;
 use crate::fs::temporary::{self, OWN_PREFIX, is_random_name};
 use crate::fs::{DirPolicy, failure, remove, walk};
@@ -22,8 +23,6 @@ use std::path::{Path, PathBuf};
 
 /// Format 2 had no uid in a generation's name.
 const OLD_GENERATION_PREFIX: &str = "..podprep-";
-/// A little deeper than any tree that podprep stages.
-const MAX_DEPTH: usize = 40;
 
 /// One owner's part of a destination's layout.
 #[derive(Clone)]
@@ -108,33 +107,19 @@ impl Layout {
             || entry.uid() == self.root.uid() && self.root.mode() & 0o022 == 0
     }
 
-    /// Calls `visit` with the parent, the entry and the path of everything below a generation, each
-    /// directory after what is in it. It enters no other mount, and nothing that it does not trust.
+    /// Calls `visit` with the parent, the entry and the key's name of everything below a directory
+    /// of a generation. It enters nothing that it does not trust.
     pub fn visit(
         &self,
         directory: &Handle,
-        below: &Path,
         visit: &mut dyn FnMut(&Handle, &Handle, PathBuf) -> Attempt<()>,
     ) -> Attempt<()> {
-        if !self.trusts(directory)
-            || directory.stat.st_dev != self.root.stat.st_dev
-            || below.iter().count() > MAX_DEPTH
-        {
-            return Ok(());
-        }
-        let mut names = Vec::new();
-        remove::each_name(directory, self.policy, |name| names.push(name))?;
-        for name in names {
-            let Some(entry) = walk::child(directory, &name, self.policy)? else {
-                continue;
-            };
-            let path = below.join(name);
-            if entry.is_directory() {
-                self.visit(&entry, &path, visit)?;
-            }
-            visit(directory, &entry, path)?;
-        }
-        Ok(())
+        let may_enter = |it: &Handle| self.trusts(it) && it.stat.st_dev == self.root.stat.st_dev;
+        walk::visit_below(directory, self.policy, &may_enter, &mut |parent, entry| {
+            let below = bytes::below(&entry.path, &self.root.path).unwrap_or_default();
+            let name = bytes::cut(below, b'/').1.unwrap_or_default();
+            visit(parent, entry, bytes::as_path(name).to_owned())
+        })
     }
 
     pub fn remove_generation(&self, name: &OsStr) -> Attempt<()> {
@@ -142,7 +127,10 @@ impl Layout {
             return Ok(());
         };
         if generation.is_directory() {
-            self.visit(&generation, Path::new(""), &mut |parent, entry, _| {
+            self.visit(&generation, &mut |parent, entry, _| {
+                if temporary::is_temporary(entry.name()) {
+                    return temporary::remove(parent, entry.name(), self.policy);
+                }
                 remove::unlink(parent, entry, self.policy)
             })?;
         }

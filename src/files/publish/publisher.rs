@@ -110,9 +110,8 @@ impl<'a> Publisher<'a> {
                 survey.line(key.feed, &key.name, Listed::Pending(key.digest))
             });
             let is_new = |line: &Line| !key::named(&survey.old_lines, &line.name).contains(line);
-            let mut lines = survey.old_lines.clone();
-            lines.extend(directories.cloned().chain(pending).filter(is_new));
-            self.write_record(lines, remembered)?;
+            let added: Vec<Line> = directories.cloned().chain(pending).filter(is_new).collect();
+            self.write_record(survey.old_lines.iter().chain(&added).collect(), remembered)?;
         }
         for (directory, feed) in &self.survey.missing_directories {
             let (parent, name) = key::split(directory);
@@ -227,7 +226,7 @@ impl<'a> Publisher<'a> {
         lines.retain(|line| {
             line.digest().is_none() || key::named(&self.written, &line.name).is_empty()
         });
-        lines.append(&mut self.written);
+        let mut stay = Vec::new();
         for removal in &self.survey.departures.removals {
             let path = self.survey.set.path_of(&removal.name);
             match self.remove(&removal.name, removal.id) {
@@ -240,12 +239,13 @@ impl<'a> Publisher<'a> {
                 Ok(()) => {}
                 Err(Failure::Final(problem)) if !self.survey.has_waiting_key => {
                     self.warnings.push(not_removed(&path, &problem));
-                    lines.extend_from_slice(key::named(&self.survey.old_lines, &removal.name));
+                    stay.extend(key::named(&self.survey.old_lines, &removal.name));
                 }
                 Err(failure) => return Err(failure),
             }
         }
-        self.write_record(lines, remembered)
+        let lines = lines.iter().chain(&self.written).chain(stay);
+        self.write_record(lines.collect(), remembered)
     }
 
     fn switch(&mut self) -> Attempt<()> {
@@ -313,7 +313,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    fn write_record(&self, lines: Vec<Line>, remembered: &mut Vec<Line>) -> Attempt<()> {
+    fn write_record(&self, lines: Vec<&Line>, remembered: &mut Vec<Line>) -> Attempt<()> {
         let (set, root) = (self.survey.set, &self.destination.root);
         remember(set, &lines, remembered);
         if !lines.iter().any(|line| line.source().is_some()) {
@@ -367,9 +367,15 @@ impl<'a> Publisher<'a> {
 }
 
 /// Keeps the lines of a set's single files for this process's next run.
-pub fn remember(set: &Set<'_>, lines: &[Line], remembered: &mut Vec<Line>) {
+pub fn remember(set: &Set<'_>, lines: &[&Line], remembered: &mut Vec<Line>) {
     remembered.retain(|line| !is_of(set, line));
-    remembered.extend(lines.iter().filter(|line| is_of(set, line)).cloned());
+    remembered.extend(
+        lines
+            .iter()
+            .copied()
+            .filter(|line| is_of(set, line))
+            .cloned(),
+    );
 }
 
 fn survey_and_clear<'a>(

@@ -18,7 +18,7 @@
 use crate::bytes;
 use crate::files::inventory::key::{self, Named};
 use crate::files::source::content::Digest;
-use crate::files::source::look::GENERATION_LINK;
+use crate::fs::kubelet::GENERATION_LINK;
 use crate::fs::path::FileId;
 use crate::fs::temporary::is_own_name;
 use nix::sys::stat::FileStat;
@@ -112,9 +112,9 @@ impl Named for Line {
 }
 
 /// Each source that has a line, once.
-pub fn sources(lines: &[Line]) -> Vec<&Rc<Source>> {
+pub fn sources<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Vec<&'a Rc<Source>> {
     let mut sources = Vec::new();
-    for source in lines.iter().filter_map(Line::source) {
+    for source in lines.into_iter().filter_map(Line::source) {
         if !sources.contains(&source) {
             sources.push(source);
         }
@@ -123,14 +123,14 @@ pub fn sources(lines: &[Line]) -> Vec<&Rc<Source>> {
 }
 
 /// Leaves out the lines of single files.
-pub fn encode(lines: &[Line]) -> Vec<u8> {
+pub fn encode(lines: &[&Line]) -> Vec<u8> {
     let mut text = [HEADER, b"\0"].concat();
     let mut add = |fields: String, path: &Path| {
         text.extend_from_slice(fields.as_bytes());
         text.extend_from_slice(bytes::of_path(path));
         text.push(0);
     };
-    for source in sources(lines) {
+    for source in sources(lines.iter().copied()) {
         add(
             format!("source {} {} ", source.id.0, source.id.1),
             &source.path,

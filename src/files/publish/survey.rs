@@ -18,7 +18,6 @@ use crate::fs::retry::{Attempt, Failure};
 use crate::fs::{failure, guard, remove, temporary, walk};
 use crate::report::{Problem, attributes, problem, show};
 use nix::unistd::getegid;
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -30,9 +29,8 @@ pub struct Survey<'a> {
     pub old_lines: Vec<Line>,
     /// Those of the keys that stay as they are, and of the directories.
     pub new_lines: Vec<Line>,
-    /// The keys whose old lines no longer count.
-    judged: BTreeSet<OsString>,
-    /// Sorted.
+    /// Keys whose copy the app has replaced. Sorted, as are the writes and the keys that are kept.
+    replaced: Vec<&'a Key>,
     pub writes: Vec<Write<'a>>,
     pub kept: Vec<&'a Key>,
     pub departures: Departures,
@@ -153,7 +151,7 @@ impl<'a> Survey<'a> {
                 .cloned()
                 .collect(),
             new_lines: Vec::new(),
-            judged: BTreeSet::new(),
+            replaced: Vec::new(),
             writes: Vec::new(),
             kept: Vec::new(),
             departures: Departures::default(),
@@ -356,7 +354,7 @@ impl<'a> Survey<'a> {
             self.departures.dropped.insert(key.name.clone().into());
         }
         if !is_ours && occasion != Occasion::Start {
-            self.judged.insert(key.name.clone().into());
+            self.replaced.push(key);
             self.has_skipped_key = true;
             self.warnings.push(obstacles::apps_own(&entry.path));
             return Ok(());
@@ -375,7 +373,6 @@ impl<'a> Survey<'a> {
             Some(file) => {
                 let listed = Listed::File(Written::new(key.digest, &file.stat));
                 self.new_lines.push(self.line(key.feed, &key.name, listed));
-                self.judged.insert(key.name.clone().into());
                 self.kept.push(key);
                 return Ok(());
             }
@@ -408,7 +405,6 @@ impl<'a> Survey<'a> {
     }
 
     fn add_write(&mut self, key: &'a Key, form: Form, fault: Fault, replaces: Replaces) {
-        self.judged.insert(key.name.clone().into());
         self.writes.push(Write {
             key,
             form,
@@ -472,7 +468,7 @@ impl<'a> Survey<'a> {
                     && std::mem::discriminant(&new.listed) == std::mem::discriminant(&line.listed)
             };
             let is_superseded = match line.digest() {
-                Some(_) => self.judged.contains(name),
+                Some(_) => self.is_judged(&line.name),
                 None => key::named(&lines, &line.name).iter().any(is_renewed),
             };
             if !is_superseded && !self.departures.forgotten.contains(name) {
@@ -481,6 +477,13 @@ impl<'a> Survey<'a> {
         }
         lines.append(&mut stay);
         lines
+    }
+
+    /// Whether the old lines of this key no longer count.
+    fn is_judged(&self, name: &Path) -> bool {
+        !key::named(&self.writes, name).is_empty()
+            || !key::named(&self.kept, name).is_empty()
+            || !key::named(&self.replaced, name).is_empty()
     }
 
     /// Whether anything in the destination has to change.

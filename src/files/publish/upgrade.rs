@@ -15,7 +15,7 @@ use crate::fs::retry::Attempt;
 use crate::fs::{failure, guard, remove, temporary, walk};
 use nix::fcntl::renameat;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub fn examine(destination: &Destination) -> Attempt<Found> {
         listed,
     };
     if let Some(generation) = &layout.generation {
-        layout.visit(generation, Path::new(""), &mut |parent, entry, name| {
+        layout.visit(generation, &mut |parent, entry, name| {
             if entry.is_directory() {
                 found.lines.push(line(name, Listed::Directory { mode: 0 }));
             } else if entry.file_type() == FileType::Regular
@@ -92,7 +92,7 @@ pub fn replace_directory_link(destination: &Destination, name: &OsStr) -> Attemp
         return Ok(());
     };
     remove::unlink(root, &link, policy)?;
-    layout.visit(&hidden, name.as_ref(), &mut |_, entry, name| {
+    layout.visit(&hidden, &mut |_, entry, name| {
         if entry.is_directory() {
             return Ok(());
         }

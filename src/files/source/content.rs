@@ -174,8 +174,7 @@ impl SourceFile {
     }
 
     fn open(&self, sources: &mut Sources) -> Result<OwnedFd> {
-        let file = sources
-            .open(&self.path)
+        let file = guard::or_as_podprep(|| sources.open(&self.path))
             .map_err(|errno| not_opened(&self.path, errno))?;
         self.confirm(&file)?;
         Ok(file)
@@ -224,7 +223,7 @@ fn read_exactly(file: &OwnedFd, offset: u64, buffer: &mut [u8]) -> nix::Result<b
     Ok(true)
 }
 
-/// Hands the content to `sink` a chunk at a time. Sources are opened with podprep's own rights.
+/// Hands the content to `sink` a chunk at a time.
 pub fn stream(
     parts: &[Part],
     sources: &mut Sources,
@@ -234,8 +233,7 @@ pub fn stream(
         match part {
             Part::Bytes(bytes) => sink(bytes)?,
             Part::File(source) => {
-                let file = guard::as_podprep(|| source.open(sources))?;
-                source.stream(&file, &mut sink)?;
+                source.stream(&source.open(sources)?, &mut sink)?;
             }
         }
     }

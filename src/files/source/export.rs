@@ -5,7 +5,7 @@
 
 use super::content::{Part, SourceFile};
 use super::failure;
-use super::listing::Listing;
+use super::listing::{Entry, Listing};
 use super::resolve::Found;
 use super::template::expand_assignment;
 use super::text::refuse_utf16;
@@ -141,8 +141,8 @@ impl Variables<'_, '_> {
         };
         self.reader.sources.note_root(&root);
         let changes_before = self.changes.len();
-        let mut listing = Listing::of(root.path.clone(), self.reader.sources)?;
-        while let Some(path) = listing.next_path(self.reader.sources)? {
+        let mut listing = Listing::of(&root.path, self.reader.sources)?;
+        while let Some(Entry { path, .. }) = listing.next_entry()? {
             let name = bytes::split_path(&path).1.as_encoded_bytes();
             if !is_shell_name(name) {
                 report::detail(format_args!("{} cannot be a variable's name", Shown(name)));

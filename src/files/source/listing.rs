@@ -1,84 +1,97 @@
-//! The entries of a source directory, one at a time, so that a huge one takes no memory.
+//! The entries of a source directory and of those below it that the caller descends into.
+//!
+//! A kubelet volume stands for its generation's entries, and for whatever is mounted inside it. A
+//! source may be another podprep's destination, whose own names are no keys.
 
 use super::failure;
 use super::resolve::Sources;
 use crate::fs::access::FileType;
 use crate::fs::directory::{Entries, Listed};
 use crate::fs::temporary::is_own_name;
+use crate::fs::tree::{Step, Walk};
 use crate::report::Result;
-use nix::sys::stat::fstat;
-use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-/// For a volume: whatever is mounted inside it, and then its generation's entries. A source may be
-/// another podprep's destination, whose own names are no keys.
+#[derive(Default)]
 pub struct Listing {
-    directory: PathBuf,
-    entries: Entries,
-    generation: Option<PathBuf>,
+    walk: Walk<Level>,
+    /// What is mounted inside a volume, and has yet to be given.
+    mounted: Vec<Entry>,
+}
+
+pub struct Entry {
+    pub path: PathBuf,
+    /// Its path below the root.
+    pub relative: PathBuf,
+}
+
+struct Level {
+    relative: PathBuf,
     /// The names at the top of a volume that hide those of its generation.
-    covered: BTreeSet<OsString>,
+    covered: Vec<OsString>,
 }
 
 impl Listing {
-    pub fn of(directory: PathBuf, sources: &mut Sources) -> Result<Listing> {
-        let unreadable = |errno| failure::unreadable(&directory, errno);
-        let generation = sources.generation(&directory).map_err(unreadable)?;
-        if generation.is_none() {
-            let stat = sources.directory(&directory).and_then(fstat);
-            sources.note(
-                &directory.as_path().into(),
-                Some(&stat.map_err(unreadable)?),
-            );
-        }
-        Ok(Listing {
-            entries: entries_of(&directory, sources)?,
-            directory,
-            generation,
-            covered: BTreeSet::new(),
-        })
+    pub fn of(root: &Path, sources: &mut Sources) -> Result<Listing> {
+        let mut listing = Listing::default();
+        listing.descend(root, PathBuf::new(), sources)?;
+        Ok(listing)
     }
 
-    pub fn next_path(&mut self, sources: &mut Sources) -> Result<Option<PathBuf>> {
-        loop {
-            let Some(entry) = self.entries.next() else {
-                let Some(generation) = self.generation.take() else {
-                    return Ok(None);
-                };
-                self.entries = entries_of(&generation, sources)?;
-                self.directory = generation;
-                continue;
-            };
-            let entry = entry.map_err(|errno| failure::unreadable(&self.directory, errno))?;
-            let path = self.directory.join(&entry.name);
-            if is_own_name(&entry.name) || self.covered.contains(&entry.name) {
-                continue;
-            }
-            if self.generation.is_some() {
-                if is_kubelets(&entry, &path, sources) {
-                    continue;
+    pub fn descend(&mut self, path: &Path, relative: PathBuf, sources: &mut Sources) -> Result<()> {
+        let unreadable = |errno| failure::unreadable(path, errno);
+        let generation = sources.generation(path).map_err(unreadable)?;
+        let mut covered = Vec::new();
+        if generation.is_some() {
+            let top = sources
+                .directory(path)
+                .and_then(|top| Entries::of(top.as_fd()));
+            for entry in top.map_err(unreadable)? {
+                let entry = entry.map_err(unreadable)?;
+                if !is_kubelets(&entry, path, sources) {
+                    self.mounted.push(Entry {
+                        path: path.join(&entry.name),
+                        relative: relative.join(&entry.name),
+                    });
+                    covered.push(entry.name);
                 }
-                self.covered.insert(entry.name);
             }
-            return Ok(Some(path));
         }
+        let listed = generation.as_deref().unwrap_or(path);
+        let directory = sources.directory(listed).and_then(|it| it.readable());
+        let directory = directory.map_err(|errno| failure::unreadable(listed, errno))?;
+        sources.note(&listed.into(), Some(&directory.stat));
+        self.walk.descend(directory, Level { relative, covered });
+        Ok(())
     }
-}
 
-fn entries_of(directory: &Path, sources: &mut Sources) -> Result<Entries> {
-    let entries = sources.directory(directory).and_then(Entries::of);
-    entries.map_err(|errno| failure::unreadable(directory, errno))
+    pub fn next_entry(&mut self) -> Result<Option<Entry>> {
+        while let Some((directory, step)) = self.walk.step() {
+            let (path, level) = (&directory.handle.path, &directory.state);
+            if let Step::Entry(entry) = step.map_err(|errno| failure::unreadable(path, errno))?
+                && !is_own_name(&entry.name)
+                && !level.covered.contains(&entry.name)
+            {
+                return Ok(Some(Entry {
+                    path: path.join(&entry.name),
+                    relative: level.relative.join(&entry.name),
+                }));
+            }
+        }
+        Ok(self.mounted.pop())
+    }
 }
 
 /// At the top of a volume the kubelet keeps only `..` names and links, and anything else is another
 /// volume mounted there. It removes links during a rotation, and a mount point cannot be removed,
 /// so an entry that has vanished since the listing was one of its links.
-fn is_kubelets(entry: &Listed, path: &Path, sources: &mut Sources) -> bool {
+fn is_kubelets(entry: &Listed, volume: &Path, sources: &mut Sources) -> bool {
     if entry.is_link || entry.name.as_encoded_bytes().starts_with(b"..") {
         return true;
     }
-    match sources.stat(path) {
+    match sources.stat(&volume.join(&entry.name)) {
         Ok(stat) => FileType::of(&stat) == FileType::Link,
         Err(_) => true,
     }

@@ -10,9 +10,11 @@
 //! saw counts, errors included, and the attempt is made again.
 
 use super::failure;
-use super::look::{self, GENERATION_LINK, Look, Stamp};
+use super::look::{self, Look, Stamp};
 use crate::bytes;
 use crate::fs::access::{FileType, TO_READ};
+use crate::fs::handle::Handle;
+use crate::fs::kubelet::{self, GENERATION_LINK};
 use crate::fs::medium::Medium;
 use crate::fs::path::{FileId, MAX_LINKS, PATH_ONLY, file_id, names_reversed};
 use crate::report::Result;
@@ -20,11 +22,9 @@ use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, open, openat, readlink};
 use nix::sys::stat::{FileStat, Mode, fstatat, lstat};
 use std::ffi::OsString;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-
-const DIRECTORY_HANDLE: OFlag = PATH_ONLY.union(OFlag::O_DIRECTORY);
 
 /// What one attempt has seen of the sources.
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub struct Sources {
     /// Each volume, and the generation that it is held to.
     volumes: Vec<(PathBuf, PathBuf)>,
     /// The directory that was last opened.
-    cursor: Option<(PathBuf, OwnedFd)>,
+    cursor: Option<Handle>,
     /// The last device that a file was on.
     device: Option<(u64, Medium)>,
     /// Since `take_look`.
@@ -106,7 +106,7 @@ impl Sources {
         let is_it = |(volume, _): &&(PathBuf, PathBuf)| volume.as_os_str() == directory;
         let held = match self.volumes.iter().find(is_it) {
             Some(held) => held.clone(),
-            None => match look::current_generation(directory)? {
+            None => match kubelet::current_generation(directory)? {
                 Some(generation) => self
                     .volumes
                     .push_mut((directory.into(), generation))
@@ -183,22 +183,20 @@ impl Sources {
         )
     }
 
-    pub fn directory(&mut self, path: &Path) -> nix::Result<BorrowedFd<'_>> {
-        let (mut reached, mut handle) = match self.cursor.take() {
-            Some(cursor) if bytes::below(path, &cursor.0).is_some() => cursor,
-            _ => (
-                PathBuf::from("/"),
-                open("/", DIRECTORY_HANDLE, Mode::empty())?,
-            ),
-        };
-        let rest = bytes::below(path, &reached).unwrap_or_default();
-        for name in bytes::split(rest, b'/')
-            .filter(|name| !name.is_empty())
-            .map(bytes::as_path)
-        {
-            handle = openat(&handle, name, DIRECTORY_HANDLE, Mode::empty())?;
-            reached.push(name);
+    pub fn directory(&mut self, path: &Path) -> nix::Result<&Handle> {
+        let is_above = |cursor: &Handle| bytes::below(path, &cursor.path).is_some();
+        let mut handle = self
+            .cursor
+            .take()
+            .filter(is_above)
+            .map_or_else(Handle::root, Ok)?;
+        let rest = bytes::below(path, &handle.path).unwrap_or_default();
+        for name in bytes::split(rest, b'/').filter(|name| !name.is_empty()) {
+            handle = handle.child(bytes::as_path(name).as_os_str())?;
+            if !handle.is_directory() {
+                return Err(Errno::ENOTDIR);
+            }
         }
-        Ok(self.cursor.insert((reached, handle)).1.as_fd())
+        Ok(self.cursor.insert(handle))
     }
 }

@@ -84,6 +84,7 @@ impl<'a> Generator<'a> {
         ];
         let layout = match self.request.atomic {
             Some(true) => ",atomic",
+            _ if self.request.watches() => ",atomic=false",
             _ => "",
         };
         let mut mounts = vec![mount(&stager.name, COPIES, None, false)];
@@ -95,10 +96,10 @@ impl<'a> Generator<'a> {
             flags.push(format!("--copy={source}:{copy}:optional{layout}"));
             mounts.push(mount(volume, &source, None, true));
         }
-        let mut args = vec!["prepare".to_owned()];
+        let args = vec!["prepare".to_owned()];
         let mut probe = None;
         if self.request.watches() {
-            args.push("--watch".to_owned());
+            flags.insert(0, "--watch".to_owned());
             probe = Some([vec!["check".to_owned()], flags.clone()].concat());
         }
         self.build(Outline {

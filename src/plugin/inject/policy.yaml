@@ -284,7 +284,8 @@ spec:
             [1, 2].map(i, int(variables.digits.charAt(i)) >= 4 ? '5' : '0').join('')] +
           s.volumes.map(v, '--mkdir=/.podprep/to/' + string(v) +
             ' --copy=/.podprep/from/' + string(v) + ':/.podprep/to/' + string(v) + ':optional' +
-            (variables.switches.atomic == 'true' ? ',atomic' : '')).join(' ').split(' '))
+            (variables.switches.atomic == 'true' ? ',atomic' :
+              variables.watches ? ',atomic=false' : '')).join(' ').split(' '))
     - name: stagerOutlines
       expression: |
         variables.stagers.transformList(i, s, {
@@ -293,7 +294,7 @@ spec:
           'inAppImage': dyn(s.model.uid < 0),
           'args': dyn((variables.watches ? ['prepare', '--watch'] : ['prepare']) +
                       variables.stagerFlags[i]),
-          'probe': dyn(variables.watches ? ['check'] + variables.stagerFlags[i] : []),
+          'probe': dyn(variables.watches ? ['check', '--watch'] + variables.stagerFlags[i] : []),
           'env': dyn([]),
           'mounts': dyn([dyn({'name': string(s.name), 'mountPath': '/.podprep/to'})] +
             s.volumes.map(v, dyn({

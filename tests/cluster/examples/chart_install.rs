@@ -39,7 +39,8 @@ fn logged_in<'a>(namespace: &'a Namespace, values: &str) -> Pod<'a> {
 }
 
 fn mode_and_owner(pod: &Pod, paths: &str) -> String {
-    pod.sh("app", &format!("stat -c '%a %u' {paths}")).success()
+    pod.sh("app", &format!("stat -Lc '%a %u' {paths}"))
+        .success()
 }
 
 #[test]

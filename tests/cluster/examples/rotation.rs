@@ -36,7 +36,7 @@ fn assert_renews_without_a_restart(path: &str) {
         });
     }
     assert_eq!(
-        pod.sh("nginx", "stat -c '%a %u' /run/tls/tls.key")
+        pod.sh("nginx", "stat -Lc '%a %u' /run/tls/tls.key")
             .success(),
         "400 1000\n"
     );
@@ -58,14 +58,15 @@ fn the_sidecar_renews_the_certificate() {
 
 #[test]
 #[ignore = "needs a cluster: tests/all"]
-fn without_watch_the_copy_goes_stale() {
+fn with_watch_false_the_copy_goes_stale() {
     let namespace = Namespace::restricted("rotation-control");
     let first = issue(&namespace, "first");
     let mut example = Example::load(&namespace, WRAPPER, &[]);
     let command = example.spec()["containers"][0]["command"]
         .as_array_mut()
         .unwrap();
-    command.retain(|word| word != "--watch" && word != "--reload-signal=HUP");
+    command.retain(|word| word != "--reload-signal=HUP");
+    *command.iter_mut().find(|word| *word == "--watch").unwrap() = "--watch=false".into();
     let pod = example.start();
     pod.wait_ready();
 

@@ -12,6 +12,8 @@ pub struct Call {
     nth: usize,
     /// Among all calls.
     pub position: usize,
+    /// Whether it can change a file or a lock.
+    pub changes: bool,
 }
 
 pub struct Tracer<'a>(pub &'a Sandbox);
@@ -21,12 +23,13 @@ impl Tracer<'_> {
     pub fn calls(&self, run: Run<'_>) -> Vec<Call> {
         self.traced(run, "").succeeds();
         let mut calls: Vec<Call> = Vec::new();
-        for (name, _) in self.log().lines().filter_map(|line| line.split_once('(')) {
+        for (name, arguments) in self.log().lines().filter_map(|line| line.split_once('(')) {
             let nth = 1 + calls.iter().filter(|call| call.name == name).count();
             calls.push(Call {
                 name: name.to_owned(),
                 nth,
                 position: calls.len(),
+                changes: changes(name, arguments),
             });
         }
         calls.split_off(1)
@@ -114,6 +117,19 @@ impl Tracer<'_> {
         self.0.write("trace", "").chmod("trace", 0o666);
         run.under(&format!("strace --output=@/trace --raw=all {injection}"))
     }
+}
+
+fn changes(name: &str, arguments: &str) -> bool {
+    let parts = [
+        "write", "link", "mkdir", "mknod", "rename", "chmod", "chown", "flock", "utime", "trunc",
+        "copy", "sendfile", "sync",
+    ];
+    if name == "openat" {
+        let flags = arguments.split([',', ')']).nth(2).unwrap().trim();
+        let flags = i32::from_str_radix(flags.trim_start_matches("0x"), 16).unwrap();
+        return flags & nix::libc::O_CREAT != 0;
+    }
+    !name.starts_with("readlink") && parts.iter().any(|part| name.contains(part))
 }
 
 impl Call {

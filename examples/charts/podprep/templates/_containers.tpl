@@ -118,6 +118,7 @@ by Pod Security `baseline`, and it also serves for a change of mode.
         - check
         - --no-env
         {{- include "podprep.internal.plan" $settings | nindent 8 }}
+        - --watch
     periodSeconds: 1
     timeoutSeconds: 10
     failureThreshold: 60
@@ -137,9 +138,7 @@ by Pod Security `baseline`, and it also serves for a change of mode.
   {{- $copies := print "/.podprep/staged/" $index -}}
   {{- $dirMode := include "podprep.internal.dirMode" $source.mode -}}
   {{- $options := prepend $source.options (print "mode=" $source.mode) -}}
-  {{- if has "atomic" $options -}}
-    {{- $options = append $options (print "dir-mode=" $dirMode) -}}
-  {{- end -}}
+  {{- $options = append $options (print "dir-mode=" $dirMode) -}}
   {{- /* Else the kubelet would make an absent Secret's directory, as root's and open to all. */ -}}
   {{- $plan = append $plan (printf "--mkdir=%s:mode=%s" $copies $dirMode) -}}
   {{- /* A single file is named as the source, so that a missing key fails here and says so. */ -}}
