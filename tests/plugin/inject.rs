@@ -172,7 +172,7 @@ fn watch_makes_a_native_sidecar_that_holds_the_app_back() {
     );
     assert_contains(
         &stager["startupProbe"]["exec"]["command"].to_string(),
-        r#"["/podprep","check","--no-env""#,
+        r#"["/podprep","check","--watch","--no-env""#,
     );
 
     assert_contains(

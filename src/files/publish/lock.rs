@@ -79,10 +79,10 @@ impl Lock {
     }
 
     pub fn release(self, directory: &Handle, policy: DirPolicy) -> Attempt<()> {
-        match remove::unlink(directory, &self.entry, policy) {
-            // A file that stays harms nothing. A directory that stays borrowed does.
-            Err(Failure::Final(_)) => Ok(()),
-            outcome => outcome,
-        }
+        guard::enter(directory, WRITE | ENTER, policy, || {
+            // A file that stays harms nothing.
+            let _ = remove::unlink(directory, &self.entry, policy);
+            Ok(())
+        })
     }
 }
