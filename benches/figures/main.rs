@@ -4,6 +4,7 @@ mod chart;
 mod measure;
 mod row;
 mod scaling;
+mod share;
 mod startup;
 mod supervision;
 #[path = "../../tests/support/mod.rs"]
@@ -18,7 +19,7 @@ use support::Sandbox;
 
 type Measurement = fn(&Sandbox) -> Vec<Row>;
 
-const MEASUREMENTS: [(&str, Measurement); 14] = [
+const MEASUREMENTS: [(&str, Measurement); 16] = [
     ("size", startup::size),
     ("exec", startup::exec),
     ("stage", startup::stage),
@@ -33,6 +34,8 @@ const MEASUREMENTS: [(&str, Measurement); 14] = [
     ("bytes", scaling::bytes),
     ("own", volumes::own),
     ("seed", volumes::seed),
+    ("million", volumes::million),
+    ("share", share::own_and_seed),
 ];
 
 fn main() -> ExitCode {

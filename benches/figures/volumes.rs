@@ -34,9 +34,9 @@ pub fn own(sandbox: &Sandbox) -> Vec<Row> {
         // With a new owner for each sample, every entry is wrong again.
         let owner = Cell::new(4000);
         let times = own_times(sandbox, tree, rounds, || owner.replace(owner.get() + 1) + 1);
-        let wrong = beside_fastest(wrong, times).ratio_at_most(1.0, 0.75);
+        let wrong = beside_fastest(wrong, times).ratio_at_most(0.8, None);
         let times = own_times(sandbox, tree, rounds, || owner.get());
-        let right = beside_fastest(right, times).ratio_at_most(0.7, 0.55);
+        let right = beside_fastest(right, times).ratio_at_most(0.6, None);
         rows.extend([
             wrong,
             if rows.is_empty() {
@@ -47,42 +47,85 @@ pub fn own(sandbox: &Sandbox) -> Vec<Row> {
         ]);
     }
 
+    rows.extend(own_under_cpu_limit(sandbox));
+
     let trees = TREES.map(|(tree, _, _)| tree);
-    let [more, less] = interleaved(1, trees, |tree| {
-        peak_memory(&sandbox.podprep(&format!("run --init --own {tree}:owner=1 -- cat")))
-    });
     let [long, short] = interleaved(101, trees, |tree| {
         time(&sandbox.podprep(&format!("prepare --own {tree}:owner=1,quick")))
     });
-    let [seed_more, seed_less] = interleaved(1, trees, |tree| {
-        peak_memory(&sandbox.podprep(&format!("run --init --seed {tree}:{tree}-copy -- cat")))
-    });
-    let flat = |figure, unit, large, small| {
-        Row::new(figure, unit, large)
-            .against("20,000 files", small)
-            .ratio_at_most(FLAT, None)
-    };
-    rows.extend([
-        flat(
-            "`--own …:quick`, 200,000 files, all right",
-            Unit::Milliseconds,
-            long,
-            short,
-        ),
-        flat(
-            "Peak memory of `--own`, 200,000 files",
-            Unit::Kibibytes,
-            more,
-            less,
-        ),
-        flat(
-            "Peak memory of `--seed`, 200,000 files",
-            Unit::Kibibytes,
-            seed_more,
-            seed_less,
-        ),
-    ]);
+    let quick = Row::new(
+        "`--own …:quick`, 200,000 files, all right",
+        Unit::Milliseconds,
+        long,
+    );
+    rows.push(
+        quick
+            .against("20,000 files", short)
+            .ratio_at_most(FLAT, None),
+    );
     rows
+}
+
+/// A tenth of a processor, as an init container often has.
+fn own_under_cpu_limit(sandbox: &Sandbox) -> [Row; 2] {
+    let name = format!("podprep-bench-{}", std::process::id());
+    let (group, file, limit) = match fs::exists("/sys/fs/cgroup/cgroup.controllers").unwrap() {
+        true => (format!("/sys/fs/cgroup/{name}"), "cpu.max", "10000 100000"),
+        false => (
+            format!("/sys/fs/cgroup/cpu/{name}"),
+            "cpu.cfs_quota_us",
+            "10000",
+        ),
+    };
+    fs::create_dir(&group).unwrap();
+    fs::write(format!("{group}/{file}"), limit).unwrap();
+    let owner = Cell::new(5000);
+    let figures = [
+        (
+            "`--own`, 20,000 files, all wrong, under a CPU limit of 100m",
+            1,
+        ),
+        ("The same, all right", 0),
+    ];
+    let rows = figures.map(|(figure, step)| {
+        let [podprep, chown] = interleaved(5, [true, false], |is_podprep| {
+            let uid = owner.replace(owner.get() + step) + step;
+            let run = match is_podprep {
+                true => sandbox.podprep(&format!("prepare --own %/small:owner={uid}")),
+                false => sandbox.program(&format!("/bin/chown -R {uid} %/small")),
+            };
+            // A container sees its own group at the root.
+            let root = group.rsplit_once('/').unwrap().0;
+            time(&run.with_mounts(&format!(
+                "echo $$ > {group}/cgroup.procs; mount --bind {group} {root}"
+            )))
+        });
+        let row = Row::new(figure, Unit::Milliseconds, podprep);
+        row.against("GNU chown", chown).ratio_at_most(1.0, None)
+    });
+    fs::remove_dir(&group).unwrap();
+    rows
+}
+
+pub fn million(sandbox: &Sandbox) -> Vec<Row> {
+    // Half of them lie in one directory. A disk may have too few inodes.
+    plant(sandbox, "@/tree", 500_000);
+    for number in 0..500_000 {
+        File::create(sandbox.path(&format!("tree/{number}"))).unwrap();
+    }
+    let peak = |options: &str| {
+        let run = sandbox.podprep(&format!("run --init {options} -- cat"));
+        peak_memory(&run.after("ulimit -n 256"))
+    };
+    [
+        (
+            "Peak memory of `--own`, a million files, 256 descriptors",
+            peak("--own @/tree:owner=1"),
+        ),
+        ("The same for `--seed`", peak("--seed @/tree:@/copy")),
+    ]
+    .map(|(figure, peak)| Row::new(figure, Unit::Kibibytes, peak).at_most(16384.0, None))
+    .into()
 }
 
 pub fn seed(sandbox: &Sandbox) -> Vec<Row> {
@@ -103,7 +146,7 @@ pub fn seed(sandbox: &Sandbox) -> Vec<Row> {
         seed_times(sandbox, "%/file", 5),
     );
     vec![
-        tree.ratio_at_most(1.0, 0.6).charted(),
+        tree.ratio_at_most(1.0, None).charted(),
         file.ratio_at_most(1.0, None),
     ]
 }
@@ -155,12 +198,16 @@ fn own_times(
 }
 
 fn seed_times(sandbox: &Sandbox, source: &str, rounds: usize) -> Times<3> {
+    let copy_and_sync = |cp: &str| {
+        let script = format!("{cp} -a {source} %/copy && exec /bin/sync -f %/copy");
+        sandbox.program(BUSYBOX).sh(&script)
+    };
     let contenders = [
         sandbox.podprep(&format!("prepare --seed {source}:%/copy")),
-        sandbox.program(&format!("/bin/cp -a {source} %/copy")),
-        sandbox.program(&format!("{BUSYBOX} cp -a {source} %/copy")),
+        copy_and_sync("/bin/cp"),
+        copy_and_sync(&format!("{BUSYBOX} cp")),
     ];
-    let remove_copy = || sandbox.program("rm -r %/copy").succeeds();
+    let remove_copy = || sandbox.program("").sh("rm -r %/copy; sync").succeeds();
     // This run warms the cache, and shows that the copy is whole.
     time(&contenders[0]);
     sandbox
@@ -172,7 +219,10 @@ fn seed_times(sandbox: &Sandbox, source: &str, rounds: usize) -> Times<3> {
         remove_copy();
         elapsed
     });
-    (["podprep", "GNU cp", "busybox cp"], medians)
+    (
+        ["podprep", "GNU cp and sync", "busybox cp and sync"],
+        medians,
+    )
 }
 
 /// The contenders' names and medians, with podprep first.

@@ -6,7 +6,7 @@ use super::{volumes, waiting};
 use crate::exec::Environment;
 use crate::plan::Plan;
 use crate::report::{self, Result, Table, show};
-use crate::{files, fs, identity};
+use crate::{files, identity};
 use std::path::Path;
 
 pub fn check(plan: &Plan, environment: &Environment) -> u8 {
@@ -49,13 +49,9 @@ fn check_container(mut context: Context<'_>, table: &mut Table) -> Result<()> {
     }
 
     volumes::check(&mut context, table);
-    for in_home in [false, true] {
-        context.each_directory(in_home, |path, mode, policy| {
-            let verified = fs::verify_directory(path, mode, policy)
-                .and_then(|directory| context.app(policy).require_directory(&directory, policy));
-            table.add("directory", verified.map(|()| show(path).to_string()));
-            Ok(())
-        })?;
+    for directory in &plan.files.directories {
+        let verified = context.make_directory(directory);
+        table.add("directory", verified.map(|path| show(&path).to_string()));
     }
     let work = context.work(context.passwd()?.as_ref())?;
     if !work.jobs.is_empty() {

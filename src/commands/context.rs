@@ -4,8 +4,8 @@ use super::account_files;
 use crate::bytes;
 use crate::exec::Environment;
 use crate::files::{Job, VariableWork, Work};
-use crate::fs::DirPolicy;
 use crate::fs::usable::{App, View};
+use crate::fs::{self, DirPolicy, Wanted};
 use crate::identity::{Accounts, Passwd, User};
 use crate::plan::{Destination, FileOptions, Id, Plan, Watch};
 use crate::report::{Result, problem};
@@ -96,28 +96,25 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Calls `visit` with the path, mode and policy of each `--mkdir` that is in the home, or of
-    /// each that is not.
-    pub fn each_directory(
+    /// Makes one `--mkdir`, or under `check` verifies it, and returns its path.
+    pub fn make_directory(
         &self,
-        in_home: bool,
-        mut visit: impl FnMut(&Path, u32, DirPolicy) -> Result<()>,
-    ) -> Result<()> {
-        for (directory, options) in self
-            .plan
-            .files
-            .directories
-            .iter()
-            .filter(|(directory, _)| directory.is_in_home() == in_home)
-        {
-            let policy = self.policy_with(options)?;
-            visit(
-                &self.path_of(directory)?,
-                options.mode.unwrap_or(policy.dir_mode),
-                policy,
-            )?;
-        }
-        Ok(())
+        (directory, options): &(Destination, FileOptions),
+    ) -> Result<PathBuf> {
+        let (files, path, policy) = (
+            &self.plan.files,
+            self.path_of(directory)?,
+            self.policy_with(options)?,
+        );
+        let wanted = Wanted {
+            mode: options
+                .mode
+                .or(options.dir_mode)
+                .or(files.has_dir_mode.then_some(files.dir_mode)),
+            has_owner: options.owner.is_some() || files.owner.is_some(),
+        };
+        fs::make_directory(&path, wanted, &self.app(policy), policy)?;
+        Ok(path)
     }
 
     pub fn workdirs(&self) -> Result<Vec<PathBuf>> {

@@ -1,10 +1,10 @@
 //! `podprep prepare`, whose steps are also the first of `podprep run`.
 
 use super::context::Context;
+use super::volumes::Paths;
 use super::{accounts, following, places, staging, volumes, waiting};
 use crate::exec::Environment;
 use crate::files::{Follower, Staged};
-use crate::fs;
 use crate::identity::{self, Passwd};
 use crate::interrupt;
 use crate::plan::{Plan, Watch};
@@ -51,13 +51,9 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
     identity::check_expected(&plan.identity, &context.user)?;
 
     // A path in `~/` has no meaning until the home is chosen, and the home may be in a `--mkdir`.
-    volumes::own(&mut context, false)?;
-    make_directories(&context, false)?;
-    volumes::seed(&mut context, false)?;
+    volumes::prepare(&mut context, Paths::Absolute)?;
     places::choose_home(&mut context)?;
-    volumes::own(&mut context, true)?;
-    make_directories(&context, true)?;
-    volumes::seed(&mut context, true)?;
+    volumes::prepare(&mut context, Paths::InHome)?;
 
     let mut waiter = Waiter::new(
         &plan.waiting,
@@ -80,13 +76,5 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
         passwd,
         workdir,
         waiter,
-    })
-}
-
-/// Each `--mkdir` that is in the home, or each that is not.
-fn make_directories(context: &Context<'_>, in_home: bool) -> Result<()> {
-    context.each_directory(in_home, |path, mode, policy| {
-        let directory = fs::make_directory(path, mode, policy)?;
-        context.app(policy).require_directory(&directory, policy)
     })
 }

@@ -1,21 +1,30 @@
-//! `--own` and `--seed`, and what they must leave to the other options.
+//! `--own`, `--mkdir` and `--seed`, and what they must leave to the other options.
 
 use super::context::Context;
 use crate::files;
-use crate::fs::{DirPolicy, access, walk};
-use crate::plan::{Destination, Own, Plan, Seed};
+use crate::fs::{DirPolicy, walk};
+use crate::plan::{Destination, FileOptions, Origin, Own, Owner, Plan, Seed};
 use crate::report::{self, Result, Table, problem, show};
-use crate::volumes::{self, Claims, Outcome, OwnJob, SeedJob};
+use crate::volumes::{self, Outcome, OwnJob, SeedJob, Spared};
 use nix::unistd::geteuid;
 use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Paths {
+    Absolute,
+    InHome,
+}
+
+fn is_owner_named(plan: &Plan, options: &FileOptions) -> bool {
+    options.owner.is_some() || plan.files.owner.is_some() || plan.identity.user.is_some()
+}
 
 /// Without `--user`, the default owner of a root podprep is root, and a slip must not give a
 /// database to root.
 pub fn require_named_owner(plan: &Plan) -> Result<()> {
-    let is_named = plan.files.owner.is_some() || plan.identity.user.is_some();
     let mut owned = plan.volumes.owned.iter();
-    match owned.find(|own| own.options.owner.is_none()) {
-        Some(own) if !is_named && geteuid().is_root() => Err(problem!(Usage,
+    match owned.find(|own| !is_owner_named(plan, &own.options)) {
+        Some(own) if geteuid().is_root() => Err(problem!(Usage,
             "--own {} does not say whose it should be", show(&own.path.path);
             "podprep runs as root, and does not assume that root is meant";
             "add --user, --owner or the option owner=; for root itself, write owner=0")),
@@ -23,25 +32,33 @@ pub fn require_named_owner(plan: &Plan) -> Result<()> {
     }
 }
 
-/// Each `--own` that is in the home, or each that is not.
-pub fn own(context: &mut Context<'_>, in_home: bool) -> Result<()> {
+pub fn prepare(context: &mut Context<'_>, paths: Paths) -> Result<()> {
     let plan = context.plan;
+    let is_due = |path: &Destination| path.is_in_home() == (paths == Paths::InHome);
     require_named_owner(plan)?;
-    for own in &plan.volumes.owned {
-        if own.path.is_in_home() == in_home {
-            log(plan, run_own(context, own)?)?;
-        }
+    if plan.volumes.without_path > 0 && paths == Paths::Absolute {
+        report::step(format_args!(
+            "skipped an optional --own, since a variable in its path is empty"
+        ));
     }
-    Ok(())
-}
-
-/// Each `--seed` that is in the home, or each that is not.
-pub fn seed(context: &mut Context<'_>, in_home: bool) -> Result<()> {
-    let plan = context.plan;
-    for seed in &plan.volumes.seeded {
-        if seed.destination.is_in_home() == in_home {
-            log(plan, run_seed(context, seed)?)?;
-        }
+    for own in plan.volumes.owned.iter().filter(|own| is_due(&own.path)) {
+        log(plan, run_own(context, own)?)?;
+    }
+    for directory in plan
+        .files
+        .directories
+        .iter()
+        .filter(|(path, _)| is_due(path))
+    {
+        context.make_directory(directory)?;
+    }
+    for seed in plan
+        .volumes
+        .seeded
+        .iter()
+        .filter(|seed| is_due(&seed.destination))
+    {
+        log(plan, run_seed(context, seed)?)?;
     }
     Ok(())
 }
@@ -59,10 +76,8 @@ pub fn check(context: &mut Context<'_>, table: &mut Table) {
 
 fn log(plan: &Plan, outcome: Outcome) -> Result<()> {
     report::step(format_args!("{}", outcome.summary));
-    match outcome.warning {
-        Some(warning) => plan.messages.strictness.warn(warning),
-        None => Ok(()),
-    }
+    let mut warnings = outcome.warnings.into_iter();
+    warnings.try_for_each(|warning| plan.messages.strictness.warn(warning))
 }
 
 fn add_row(table: &mut Table, subject: &'static str, outcome: Result<Outcome>) {
@@ -75,101 +90,104 @@ fn add_row(table: &mut Table, subject: &'static str, outcome: Result<Outcome>) {
     } else {
         table.add(subject, Ok(outcome.summary));
     }
-    if let Some(warning) = outcome.warning {
+    for warning in outcome.warnings {
         table.warn(subject, warning);
     }
 }
 
 fn run_own(context: &mut Context<'_>, own: &Own) -> Result<Outcome> {
     let policy = context.policy_with(&own.options)?;
-    let mut claims = claims(context);
-    // Where one `--own` lies within another, the inner one decides.
-    for other in &context.plan.volumes.owned {
-        if let Some(path) = locate(context, &other.path) {
-            claims
-                .entries
-                .push((path, context.policy_with(&other.options)?));
-        }
-    }
-    let user = &context.user;
-    let is_user = policy.owner.uid == user.uid;
     let job = OwnJob {
         path: context.path_of(&own.path)?,
         options: &own.options,
         policy,
-        // An init container has the pod's fsGroup and supplemental groups, as the app will.
-        groups: if is_user {
-            user.groups()
-        } else {
-            pod_groups(policy)
-        },
+        app: context.app(policy),
     };
-    let ask_as_owner = |path: &Path, wanted| {
-        if !is_user {
-            return None;
-        }
-        user.act(|| Ok(access::check(path, wanted).is_ok())).ok()
-    };
-    volumes::own(&job, &claims, &ask_as_owner)
-}
-
-/// The groups of an owner that podprep does not become. podprep's primary group is its own.
-fn pod_groups(policy: DirPolicy) -> Vec<u32> {
-    let others = access::groups().into_iter().skip(1);
-    others.chain(policy.owner.group(None)).collect()
+    volumes::own(&job, &spared(context))
 }
 
 fn run_seed(context: &mut Context<'_>, seed: &Seed) -> Result<Outcome> {
-    let mut claims = claims(context);
-    // A home stays private, whatever the mode of the skeleton that is copied into it.
-    let homes = std::mem::take(&mut claims.homes);
-    claims
-        .directories
-        .extend(homes.into_iter().map(|(home, _)| home));
-    let owned = context.plan.volumes.owned.iter();
-    claims
-        .directories
-        .extend(owned.filter_map(|own| locate(context, &own.path)));
+    let policy = context.policy_with(&seed.options)?;
     let job = SeedJob {
         source: &seed.source,
         destination: context.path_of(&seed.destination)?,
         ends_in_slash: seed.destination.ends_in_slash,
         options: &seed.options,
-        policy: context.policy_with(&seed.options)?,
-        creates_as_owner: false,
+        policy,
+        app: context.app(policy),
+        is_owner_named: is_owner_named(context.plan, &seed.options),
     };
-    volumes::seed(&job, &claims)
+    volumes::seed(&job, &spared(context))
 }
 
-/// What staging, `--passwd`, `--mkdir` and `--home` are in charge of. They run later and report
-/// their own failures, so whatever cannot be found out here is left out.
-fn claims(context: &mut Context<'_>) -> Claims {
-    let mut claims = Claims::default();
+/// The other options run later and report their own failures, so what is wrong with one is passed
+/// over here.
+fn spared(context: &mut Context<'_>) -> Spared {
+    let mut spared = Spared {
+        files: Vec::new(),
+        destinations: Vec::new(),
+        directories: Vec::new(),
+        trees: Vec::new(),
+        read_record: files::recorded_paths,
+    };
     let homes = &context.plan.identity.homes;
     if homes.is_empty() {
-        add_claims(context, &mut claims);
+        add_paths(context, &mut spared);
     }
     // The home may not be chosen yet, so each candidate stands for `~/` in turn.
     let home = context.home.take();
     for candidate in homes {
-        claims
-            .homes
+        spared
+            .destinations
             .push((locate_path(context, candidate), context.policy));
         context.home = Some(candidate.clone());
-        add_claims(context, &mut claims);
+        add_paths(context, &mut spared);
     }
     context.home = home;
-    claims
+    spared
 }
 
-fn add_claims(context: &Context<'_>, claims: &mut Claims) {
-    let passwd = context.passwd().unwrap_or(None);
-    if let Ok(work) = context.work(passwd.as_ref()) {
-        claims.entries.extend(files::planned_paths(work));
+fn add_paths(context: &Context<'_>, spared: &mut Spared) {
+    let plan = context.plan;
+    for rule in &plan.files.rules {
+        let (Some(path), Ok(policy)) = (
+            locate(context, &rule.destination),
+            context.policy_with(&rule.options),
+        ) else {
+            continue;
+        };
+        if let Origin::Copy(source) | Origin::Template(source) = &rule.origin {
+            spared
+                .files
+                .extend(source.file_name().map(|name| path.join(name)));
+        }
+        spared.files.push(path.clone());
+        spared.destinations.push((path, policy));
     }
-    for (directory, _) in &context.plan.files.directories {
-        claims.directories.extend(locate(context, directory));
+    if let Some(path) = plan
+        .identity
+        .passwd
+        .as_ref()
+        .and_then(|it| locate(context, it))
+    {
+        spared
+            .files
+            .extend(["passwd", "group"].map(|name| path.join(name)));
+        spared.destinations.push((
+            path,
+            DirPolicy::new(Owner::of_uid(context.policy.euid), 0o755, true),
+        ));
     }
+    let directories = plan.files.directories.iter();
+    spared
+        .directories
+        .extend(directories.filter_map(|(path, _)| locate(context, path)));
+    spared.trees.extend(
+        plan.volumes
+            .owned
+            .iter()
+            .filter_map(|own| locate(context, &own.path)),
+    );
 }
 
 fn locate(context: &Context<'_>, destination: &Destination) -> Option<PathBuf> {

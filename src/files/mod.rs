@@ -21,7 +21,7 @@ pub use follow::{Follower, LOOK_INTERVAL};
 pub use inventory::job::{Job, Work};
 #[cfg(any(test, fuzzing))]
 pub use keys::Material;
-pub use preview::{planned_paths, warn_of_unused_modes};
+pub use preview::{recorded_paths, warn_of_unused_modes};
 #[cfg(any(test, fuzzing))]
 pub use publish::record;
 pub use source::export::VariableWork;

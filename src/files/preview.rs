@@ -1,16 +1,13 @@
 //! What other steps ask of staging without running it.
 
 use super::inventory::job::Work;
-use super::inventory::limits::Limits;
-use super::inventory::scan::Occasion;
-use super::inventory::set::Set;
-use super::source::resolve::Sources;
-use super::start;
+use super::publish::{Destination, Stored};
 use crate::bytes;
+use crate::fs::handle::Handle;
 use crate::fs::{DirPolicy, walk};
 use crate::plan::Glob;
 use crate::report::{Problem, Result, Shown, Strictness, problem};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 fn read_only(policy: DirPolicy) -> DirPolicy {
     DirPolicy {
@@ -20,25 +17,13 @@ fn read_only(policy: DirPolicy) -> DirPolicy {
     }
 }
 
-/// The located path of each file that staging would write. It changes nothing and says nothing, and
-/// passes over a job that cannot be scanned.
-pub fn planned_paths(mut work: Work<'_>) -> Vec<(PathBuf, DirPolicy)> {
-    let mut paths = Vec::new();
-    for index in 0..work.jobs.len() {
-        let policy = work.jobs[index].policy;
-        work.jobs[index].policy = read_only(policy);
-        let (mut sources, mut limits, mut sets) =
-            (Sources::default(), Limits::default(), Vec::new());
-        if let (Ok(candidate), _) =
-            start::scan(&work, index, Occasion::Start, (&mut sources, &mut limits))
-        {
-            let _ = Set::join(&mut sets, candidate, &[], &sources);
-        }
-        for set in &sets {
-            paths.extend(set.keys.iter().map(|key| (set.path_of(&key.name), policy)));
-        }
-    }
-    paths
+/// What the record of the policy's owner lists in a directory, if it has one that can be read.
+pub fn recorded_paths(directory: &Handle, policy: DirPolicy) -> Vec<PathBuf> {
+    let Ok(Stored::Lines(lines)) = Destination::plain(directory, policy).read_record() else {
+        return Vec::new();
+    };
+    let path_of = |name: &Path| directory.path.iter().chain(name).collect();
+    lines.iter().map(|line| path_of(&line.name)).collect()
 }
 
 /// `--mode` looks like `chmod`, and people give it for files that podprep does not stage.

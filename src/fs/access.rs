@@ -126,6 +126,10 @@ pub fn mode_grants(stat: &FileStat, uid: u32, groups: &[u32], wanted: AccessFlag
     AccessFlags::from_bits_truncate((stat.st_mode >> shift & 0o7).cast_signed()).contains(wanted)
 }
 
+pub fn is_read_only(file: BorrowedFd<'_>) -> bool {
+    fstatvfs(file).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_RDONLY))
+}
+
 pub fn has_capability(capability: Capability) -> bool {
     capabilities(None).is_ok_and(|sets| sets.effective.bits() & capability.bitmask() != 0)
 }

@@ -1,109 +1,114 @@
 //! Calls on a directory that nix lacks on musl, or makes through musl's slow allocator.
 
 use super::access::read_up_to;
+use super::handle::Handle;
 use crate::bytes;
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, openat, renameat};
-use nix::sys::stat::Mode;
+use nix::fcntl::renameat;
 use rustix::fs::{
-    AtFlags, FileType, RawDir, RenameFlags, StatxAttributes, StatxFlags, renameat_with, statx,
+    AtFlags, FileType, RawDir, RenameFlags, StatxAttributes, StatxFlags, renameat_with, statat,
+    statx,
 };
+use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::ops::Range;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::Path;
-use std::sync::Arc;
 
-/// A directory's entries but `.` and `..`, read as they are asked for.
+/// A directory's entries but `.` and `..`, one batch in memory at a time.
 pub struct Entries {
     /// None once there is no more to read.
-    directory: Option<Arc<OwnedFd>>,
-    batch: Vec<Listed>,
+    directory: Option<Handle>,
+    /// The names of the batch, end to end. An allocation for each would make threads wait.
+    names: Vec<u8>,
+    batch: Vec<Slot>,
 }
 
-pub struct Listed {
-    pub name: OsString,
-    /// False also where the file system does not tell.
+struct Slot {
+    name: Range<usize>,
+    file_type: FileType,
+    inode: u64,
+}
+
+pub struct Listed<'a> {
+    pub name: &'a OsStr,
+    /// These two are false also where the file system does not tell.
     pub is_link: bool,
+    pub is_directory: bool,
     /// For a mount point, the one that the mount covers.
     pub inode: u64,
 }
 
-impl From<Arc<OwnedFd>> for Entries {
-    fn from(directory: Arc<OwnedFd>) -> Entries {
+impl Entries {
+    pub fn at(path: &Path) -> nix::Result<Entries> {
+        Entries::of(&Handle::following(path)?)
+    }
+
+    pub fn of(directory: &Handle) -> nix::Result<Entries> {
+        Ok(Entries::of_readable(directory.readable()?))
+    }
+
+    pub fn of_readable(directory: Handle) -> Entries {
         Entries {
             directory: Some(directory),
+            names: Vec::new(),
             batch: Vec::new(),
         }
     }
-}
 
-impl Entries {
-    pub fn at(start: BorrowedFd<'_>, path: &Path) -> nix::Result<Entries> {
-        let directory = openat(
-            start,
-            path,
-            OFlag::O_DIRECTORY | OFlag::O_CLOEXEC,
-            Mode::empty(),
-        )?;
-        Ok(Entries::from(Arc::new(directory)))
-    }
-
-    pub fn of(directory: BorrowedFd<'_>) -> nix::Result<Entries> {
-        Entries::at(directory, Path::new("."))
+    pub fn next_entry(&mut self) -> nix::Result<Option<Listed<'_>>> {
+        self.has_more()?;
+        Ok(self.batch.pop().map(|slot| Listed {
+            name: bytes::as_path(&self.names[slot.name]).as_os_str(),
+            is_link: slot.file_type == FileType::Symlink,
+            is_directory: slot.file_type == FileType::Directory,
+            inode: slot.inode,
+        }))
     }
 
     /// Ends at an error.
-    pub fn names(self) -> impl Iterator<Item = OsString> {
-        self.map_while(|entry| Some(entry.ok()?.name))
+    pub fn names(mut self) -> impl Iterator<Item = OsString> {
+        std::iter::from_fn(move || Some(self.next_entry().ok()??.name.to_owned()))
     }
 
     /// Gives away half of the batch, and all that has yet to be read.
     pub fn split(&mut self) -> Option<Entries> {
         (!self.batch.is_empty()).then(|| Entries {
             directory: self.directory.take(),
+            names: self.names.clone(),
             batch: self.batch.split_off(self.batch.len() / 2),
         })
     }
 
-    /// Reads until a system call has given more than the dots. An empty batch means the end.
-    fn read_batch(&mut self) -> nix::Result<()> {
-        let Some(directory) = self.directory.take() else {
-            return Ok(());
+    /// Reads the next batch if this one is used up.
+    pub fn has_more(&mut self) -> nix::Result<bool> {
+        let Some(directory) = self.directory.take_if(|_| self.batch.is_empty()) else {
+            return Ok(!self.batch.is_empty());
         };
-        let mut buffer = [MaybeUninit::uninit(); 8192];
+        self.names.clear();
+        let mut buffer = [MaybeUninit::uninit(); 16384];
         let mut raw = RawDir::new(&directory, &mut buffer);
         while self.batch.is_empty() || !raw.is_buffer_empty() {
             let entry = match raw.next().map(|entry| entry.map_err(as_nix)) {
                 // The two errors mean that the directory has been removed.
-                None | Some(Err(Errno::ENOENT | Errno::ESTALE)) => return Ok(()),
+                None | Some(Err(Errno::ENOENT | Errno::ESTALE)) => return Ok(false),
                 Some(entry) => entry?,
             };
-            let name = entry.file_name().to_bytes();
+            let (name, start) = (entry.file_name().to_bytes(), self.names.len());
             if !matches!(name, b"." | b"..") {
-                let name = bytes::as_path(name).as_os_str().to_owned();
-                self.batch.push(Listed {
-                    name,
-                    is_link: entry.file_type() == FileType::Symlink,
+                self.names.extend_from_slice(name);
+                self.batch.push(Slot {
+                    name: start..self.names.len(),
+                    file_type: entry.file_type(),
                     inode: entry.ino(),
                 });
             }
         }
+        // Inodes that are neighbours lie together, on the disk and in the kernel's memory.
+        self.batch.sort_unstable_by_key(|slot| Reverse(slot.inode));
         self.directory = Some(directory);
-        Ok(())
-    }
-}
-
-impl Iterator for Entries {
-    type Item = nix::Result<Listed>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.batch.is_empty()
-            && let Err(errno) = self.read_batch()
-        {
-            return Some(Err(errno));
-        }
-        self.batch.pop().map(Ok)
+        Ok(true)
     }
 }
 
@@ -144,17 +149,18 @@ pub fn mount_id(file: BorrowedFd<'_>) -> Option<u64> {
     bytes::number(id.trim_ascii(), 10).map(u64::from)
 }
 
-/// Renames within one directory, or fails with EEXIST.
+/// Renames, or fails with EEXIST.
 pub fn rename_without_replacing(
-    directory: BorrowedFd<'_>,
-    from: &OsStr,
-    to: &OsStr,
+    (from, old): (BorrowedFd<'_>, &OsStr),
+    (to, new): (BorrowedFd<'_>, &OsStr),
 ) -> nix::Result<()> {
-    match renameat_with(directory, from, directory, to, RenameFlags::NOREPLACE).map_err(as_nix) {
-        // NFS lacks the flag, and a seccomp profile may lack the call. A plain rename of a
-        // directory replaces an empty directory at most.
+    match renameat_with(from, old, to, new, RenameFlags::NOREPLACE).map_err(as_nix) {
+        // NFS lacks the flag, and a seccomp profile may lack the call.
         Err(Errno::EINVAL | Errno::ENOSYS | Errno::EPERM) => {
-            renameat(directory, from, directory, to)
+            match statat(to, new, AtFlags::SYMLINK_NOFOLLOW) {
+                Ok(_) => Err(Errno::EEXIST),
+                Err(_) => renameat(from, old, to, new),
+            }
         }
         other => other,
     }

@@ -1,8 +1,8 @@
 //! The one place where podprep acts as another user, and the one way into a closed directory.
 //!
 //! Acting changes only the ids that this thread makes file operations with, so signals and ptrace
-//! still see podprep's own. While that uid is not 0, the kernel withholds CAP_CHOWN and the other
-//! file capabilities. Each function here takes a closure, and puts all back when that returns.
+//! still see podprep's own. While that uid is not 0, the kernel withholds the file capabilities.
+//! Each function here takes a closure, and puts all back when that returns.
 //!
 //! `enter` tries, in this order:
 //!
@@ -14,7 +14,7 @@
 //! A kill in the last case would lock the app out, so `mark` lets the next run undo it. A kill in
 //! the third leaves the owner a permission that it could have given itself.
 
-use super::access::{self, WRITE};
+use super::access::{self, READ, WRITE};
 use super::handle::{Handle, chown};
 use super::policy::DirPolicy;
 use super::retry::Attempt;
@@ -25,6 +25,7 @@ use nix::sys::prctl;
 use nix::sys::stat::{FileStat, fstat};
 use nix::unistd::{AccessFlags, Gid, geteuid, getgroups, setfsgid, setfsuid, setgroups};
 use rustix::thread::{self, CapabilitySet};
+use std::ffi::OsStr;
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -74,6 +75,31 @@ pub fn as_owner<T>(policy: DirPolicy, work: impl FnOnce() -> T) -> Option<T> {
     Some(work())
 }
 
+/// Runs `work` with the owner's ids, or else as it is. Threads that it starts inherit them.
+pub fn preferring_owner<T>(policy: DirPolicy, work: impl FnOnce() -> T) -> T {
+    let _acting = Acting::as_owner(policy).inspect(Acting::keep_chown);
+    work()
+}
+
+/// Makes a call. If it is refused, makes it as `uid`, and then with podprep's own rights.
+pub fn or_as<T>(uid: u32, mut call: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {
+    let is_refused =
+        |outcome: &nix::Result<T>| matches!(outcome, Err(Errno::EPERM | Errno::EACCES));
+    let mut outcome = call();
+    for uid in [Some(uid), None] {
+        if !is_refused(&outcome) {
+            break;
+        }
+        if let Ok(acting @ Acting { uid: Some(_), .. }) =
+            &Acting::begin(uid.unwrap_or(geteuid().as_raw()), None)
+        {
+            acting.keep_chown();
+            outcome = call();
+        }
+    }
+    outcome
+}
+
 /// Runs `work` with podprep's own rights.
 pub fn as_podprep<T>(work: impl FnOnce() -> T) -> T {
     let _acting = Acting::begin(geteuid().as_raw(), None);
@@ -85,6 +111,20 @@ pub fn or_as_podprep<T>(mut call: impl FnMut() -> nix::Result<T>) -> nix::Result
     match call() {
         Err(Errno::EPERM | Errno::EACCES) => as_podprep(call),
         outcome => outcome,
+    }
+}
+
+/// Linux lets only its owner link a file that one cannot write, so this borrows the file.
+pub fn link_anothers(
+    (directory, name): (&Handle, &OsStr),
+    policy: DirPolicy,
+    link: impl Fn() -> nix::Result<()>,
+) -> Attempt<nix::Result<()>> {
+    match (link(), directory.child(name)) {
+        (Err(Errno::EPERM), Ok(file)) => {
+            as_podprep(|| use_file((directory, &file), READ | WRITE, policy, || Ok(link())))
+        }
+        (outcome, _) => Ok(outcome),
     }
 }
 
@@ -218,9 +258,6 @@ struct Acting {
 impl Acting {
     fn as_owner(policy: DirPolicy) -> Option<Acting> {
         let owner = policy.owner;
-        if !policy.may_act_as_owner {
-            return None;
-        }
         Acting::begin(owner.uid, owner.group(None)).ok()
     }
 
@@ -242,6 +279,13 @@ impl Acting {
         Ok(acting)
     }
 
+    /// A `chown` by name in a private directory needs this and the owner's rights at once.
+    fn keep_chown(&self) {
+        if self.uid.is_some() {
+            let _ = raise(&[Capability::CAP_CHOWN]);
+        }
+    }
+
     /// Every change of credentials lets the process dump core again, and it holds secrets.
     fn forbid_core_dumps(&self) {
         if self.uid.is_some() || self.gid.is_some() {
@@ -254,6 +298,9 @@ impl Drop for Acting {
     fn drop(&mut self) {
         if let Some(uid) = self.uid {
             setfsuid(uid.into());
+            if uid != 0 {
+                self.keep_chown();
+            }
         }
         if let Some(gid) = self.gid {
             setfsgid(gid.into());

@@ -1,16 +1,17 @@
 //! An open entry, which stays the same one whatever happens to its name.
 
 use super::access::{FileType, TO_READ};
-use super::directory::Entries;
 use super::path::{PATH_ONLY, file_id};
+use crate::report::errno_of;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags, OFlag, openat};
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, fchmodat, fstat};
 use nix::unistd::{Gid, Uid, fchownat};
 use std::ffi::OsStr;
 use std::fs::File;
+use std::ops::Deref;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub const SETGID: u32 = 0o2000;
@@ -18,46 +19,75 @@ pub const STICKY: u32 = 0o1000;
 
 /// An `O_PATH` descriptor, which takes no permission on what it names. Clones share it.
 #[derive(Clone)]
-pub struct Handle {
-    descriptor: Arc<OwnedFd>,
+pub struct Handle(Arc<Opened>);
+
+pub struct Opened {
+    descriptor: OwnedFd,
     /// As it was when it was opened.
     pub stat: FileStat,
-    /// For messages only.
+    /// The way by which it was reached. Nothing is opened by it.
     pub path: PathBuf,
+}
+
+impl Deref for Handle {
+    type Target = Opened;
+
+    fn deref(&self) -> &Opened {
+        &self.0
+    }
 }
 
 impl Handle {
     pub fn root() -> nix::Result<Handle> {
-        Handle::open_at(AT_FDCWD, OsStr::new("/"), "/".into())
+        Handle::open_at(AT_FDCWD, OsStr::new("/"), PATH_ONLY, "/".into())
+    }
+
+    /// For a source, which may be reached through any link.
+    pub fn following(path: &Path) -> nix::Result<Handle> {
+        let flags = PATH_ONLY - OFlag::O_NOFOLLOW;
+        Handle::open_at(
+            AT_FDCWD,
+            path.as_os_str(),
+            flags,
+            path.components().collect(),
+        )
     }
 
     /// Whatever has this name; a link is not followed.
     pub fn child(&self, name: &OsStr) -> nix::Result<Handle> {
-        Handle::open_at(self.as_fd(), name, self.path.join(name))
+        Handle::open_at(self.as_fd(), name, PATH_ONLY, self.path.join(name))
     }
 
-    fn open_at(parent: BorrowedFd<'_>, name: &OsStr, path: PathBuf) -> nix::Result<Handle> {
-        let descriptor = openat(parent, name, PATH_ONLY, Mode::empty())?;
-        Ok(Handle {
-            stat: fstat(&descriptor)?,
-            descriptor: Arc::new(descriptor),
+    fn open_at(
+        parent: BorrowedFd<'_>,
+        name: &OsStr,
+        flags: OFlag,
+        path: PathBuf,
+    ) -> nix::Result<Handle> {
+        Handle::new(openat(parent, name, flags, Mode::empty())?, path)
+    }
+
+    fn new(descriptor: OwnedFd, path: PathBuf) -> nix::Result<Handle> {
+        let stat = fstat(&descriptor)?;
+        Ok(Handle(Arc::new(Opened {
+            descriptor,
+            stat,
             path,
-        })
+        })))
     }
 
     /// This directory again, open for listing. That takes the rights to enter it and to read it.
     pub fn readable(&self) -> nix::Result<Handle> {
-        let descriptor = openat(self, ".", TO_READ | OFlag::O_DIRECTORY, Mode::empty())?;
-        Ok(Handle {
-            descriptor: Arc::new(descriptor),
-            stat: self.stat,
-            path: self.path.clone(),
-        })
+        let flags = TO_READ | OFlag::O_DIRECTORY;
+        Handle::open_at(self.as_fd(), OsStr::new("."), flags, self.path.clone())
     }
 
-    /// Of a handle that `readable` has just given.
-    pub fn entries(&self) -> Entries {
-        Entries::from(Arc::clone(&self.descriptor))
+    /// The same entry, with the `stat` that it has now.
+    pub fn refreshed(&self) -> nix::Result<Handle> {
+        Handle::new(
+            self.descriptor.try_clone().map_err(errno_of)?,
+            self.path.clone(),
+        )
     }
 
     /// Opens a file of this directory for reading, or gives ENOENT if another has its name by now.
@@ -96,13 +126,22 @@ impl Handle {
         (self.stat.st_mode & SETGID != 0).then_some(self.stat.st_gid)
     }
 
-    /// Changes the mode of this directory.
+    /// Must not be called on a link.
     pub fn chmod(&self, mode: u32) -> nix::Result<()> {
         let mode = Mode::from_bits_truncate(mode);
         let change = |path: &str| fchmodat(self, path, mode, FchmodatFlags::FollowSymlink);
-        // `fchmod` refuses an `O_PATH` descriptor, and "." needs the right to enter.
+        // `fchmod` refuses an `O_PATH` descriptor, and "." needs a directory that can be entered.
         match change(".") {
-            Err(Errno::EACCES) => change(&format!("/proc/self/fd/{}", self.descriptor.as_raw_fd())),
+            Err(Errno::EACCES | Errno::ENOTDIR) => {
+                let outcome = change(&format!("/proc/self/fd/{}", self.descriptor.as_raw_fd()));
+                outcome.map_err(|errno| {
+                    if errno == Errno::ENOENT {
+                        Errno::EACCES
+                    } else {
+                        errno
+                    }
+                })
+            }
             other => other,
         }
     }
@@ -118,4 +157,18 @@ impl AsFd for Handle {
 pub fn chown(file: impl AsFd, uid: Option<u32>, gid: Option<u32>) -> nix::Result<()> {
     let (uid, gid) = (uid.map(Uid::from_raw), gid.map(Gid::from_raw));
     fchownat(file.as_fd(), "", uid, gid, AtFlags::AT_EMPTY_PATH)
+}
+
+/// Whether the error means that the entry was deleted or renamed since it was listed.
+pub fn is_gone(errno: Errno) -> bool {
+    matches!(errno, Errno::ENOENT | Errno::ESTALE)
+}
+
+/// The ways in which a lack of privilege, a share or a mapping of ids says no to a change.
+pub fn is_refusal(errno: Errno) -> bool {
+    use Errno::{EACCES, EINVAL, ENOSYS, EOPNOTSUPP, EOVERFLOW, EPERM};
+    matches!(
+        errno,
+        EPERM | EACCES | EINVAL | EOVERFLOW | EOPNOTSUPP | ENOSYS
+    )
 }

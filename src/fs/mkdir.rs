@@ -30,7 +30,7 @@ pub fn directory_in(parent: &Handle, name: &OsStr, mode: u32, policy: DirPolicy)
         let draft = temporary::name();
         make(&draft).map_err(unwritable)?;
         let renamed = finish(parent, &draft, name, mode, policy)
-            .map(|()| rename_without_replacing(parent.as_fd(), &draft, name));
+            .map(|()| rename_without_replacing((parent.as_fd(), &draft), (parent.as_fd(), name)));
         if !matches!(renamed, Ok(Ok(()))) {
             let _ = unlinkat(parent, draft.as_os_str(), UnlinkatFlags::RemoveDir);
         }
@@ -63,7 +63,7 @@ fn finish(
     // Whoever can write the parent may have swapped it for something that root must not give away.
     if !made.is_directory()
         || made.uid() != access::fsuid()
-        || !Entries::of(made.as_fd()).is_ok_and(|mut entries| entries.next().is_none())
+        || !Entries::of(&made).is_ok_and(|mut entries| entries.has_more() == Ok(false))
     {
         return Err(unwritable(Errno::ENOENT));
     }

@@ -8,18 +8,21 @@
 //!   whether it is worth another attempt;
 //! - `handle` is an open entry, `guard` acts as its owner, and `mark` lets a later run undo what
 //!   the guard could not;
-//! - `tree` walks all that is below a handle;
+//! - `tree` walks all that is below a handle, and `boundary` keeps that to one mount;
 //! - `temporary`, `mkdir` and `remove` make and remove names;
-//! - `walk` reaches a destination, `ensure` is `--mkdir` and the making of a home, and `usable`
-//!   asks whether the app can use the result.
+//! - `walk` reaches a destination, and `lock` keeps two runs apart there;
+//! - `usable` asks whether the app can use the result, and `ensure` is `--mkdir` and the making of a
+//!   home, which `system` keeps from the system's own directories.
 
 pub mod access;
+pub mod boundary;
 pub mod directory;
 mod ensure;
 pub mod failure;
 pub mod guard;
 pub mod handle;
 pub mod kubelet;
+pub mod lock;
 pub mod mark;
 pub mod medium;
 pub mod mkdir;
@@ -28,12 +31,13 @@ pub mod path;
 mod policy;
 pub mod remove;
 pub mod retry;
+pub mod system;
 pub mod temporary;
 pub mod tree;
 mod umask;
 pub mod usable;
 pub mod walk;
 
-pub use ensure::{make_directory, make_home, verify_directory};
+pub use ensure::{Wanted, give_unless_writable, make_directory, make_home};
 pub use policy::DirPolicy;
 pub use umask::without_umask;

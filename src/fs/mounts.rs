@@ -1,4 +1,4 @@
-//! The mount table, for messages, and for kernels whose `statx` does not tell of mounts.
+//! The mount table, which tells of a mount without touching it.
 
 use super::access::read_up_to;
 use crate::bytes;
@@ -12,9 +12,10 @@ const MAX_TABLE_BYTES: usize = 4 << 20;
 #[derive(Default)]
 pub struct Mounts(OnceCell<Vec<u8>>);
 
-struct Mount<'a> {
-    point: Vec<u8>,
-    file_system: &'a [u8],
+pub struct Mount<'a> {
+    pub point: Vec<u8>,
+    pub is_read_only: bool,
+    pub file_system: &'a [u8],
 }
 
 impl Mounts {
@@ -37,7 +38,8 @@ impl Mounts {
         }
     }
 
-    fn all(&self) -> impl Iterator<Item = Mount<'_>> {
+    /// In the order in which they were mounted.
+    pub fn all(&self) -> impl Iterator<Item = Mount<'_>> {
         let table = self.0.get_or_init(|| {
             read_up_to(Path::new("/proc/self/mountinfo"), MAX_TABLE_BYTES).unwrap_or_default()
         });
@@ -48,8 +50,13 @@ impl Mounts {
 fn parse_line(line: &[u8]) -> Option<Mount<'_>> {
     let mut fields = bytes::split(line, b' ');
     let point = unescape(fields.nth(4)?);
+    let is_read_only = fields.next()?.starts_with(b"ro");
     let file_system = fields.skip_while(|field| *field != b"-").nth(1)?;
-    Some(Mount { point, file_system })
+    Some(Mount {
+        point,
+        is_read_only,
+        file_system,
+    })
 }
 
 /// The kernel writes white space and backslashes as a backslash and three octal digits.

@@ -14,8 +14,6 @@ pub struct DirPolicy {
     pub euid: u32,
     /// For `check`: nothing is created, changed or repaired.
     pub dry_run: bool,
-    /// Whether podprep may make file operations as the owner.
-    pub may_act_as_owner: bool,
     /// Whether a closed directory's owner or mode may be changed for a moment, and whether such a
     /// change by a killed run is undone.
     pub may_borrow: bool,
@@ -29,7 +27,6 @@ impl DirPolicy {
             host: None,
             euid: geteuid().as_raw(),
             dry_run,
-            may_act_as_owner: true,
             may_borrow: !dry_run,
         }
     }

@@ -9,7 +9,6 @@ use super::{failure, guard};
 use nix::errno::Errno;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use std::ffi::OsString;
-use std::os::fd::AsFd;
 
 /// Removes a file, a link or an empty directory. It is no failure if the name has gone already.
 pub fn unlink(parent: &Handle, entry: &Handle, policy: DirPolicy) -> Attempt<()> {
@@ -39,8 +38,9 @@ pub fn each_name(
 ) -> Attempt<()> {
     let unwritable = |errno| failure::unwritable(&directory.path, errno, policy);
     guard::enter(directory, READ | ENTER, policy, || {
-        for entry in Entries::of(directory.as_fd()).map_err(unwritable)? {
-            visit(entry.map_err(unwritable)?.name);
+        let mut entries = Entries::of(directory).map_err(unwritable)?;
+        while let Some(entry) = entries.next_entry().map_err(unwritable)? {
+            visit(entry.name.to_owned());
         }
         Ok(())
     })

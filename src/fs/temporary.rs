@@ -17,12 +17,13 @@ use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
-use std::os::fd::AsFd;
 
 pub const OWN_PREFIX: &str = "..podprep";
 const PREFIX: &str = "..podprep-tmp-";
 /// Formats 1 and 2 kept numbered files in a directory with this prefix, locked while in use.
 const OLD_PREFIX: &str = ".podprep-tmp-";
+/// Format 2 gave this prefix and 16 hex digits to a file that it was seeding.
+const OLD_SEED_PREFIX: &str = ".podprep-seed-";
 const RANDOM_LETTERS: usize = 8;
 
 pub fn is_own_name(name: &OsStr) -> bool {
@@ -48,10 +49,17 @@ pub fn is_random_name(name: &OsStr, prefix: &str) -> bool {
 }
 
 pub fn is_temporary(name: &OsStr) -> bool {
-    is_random_name(name, PREFIX) || is_random_name(name, OLD_PREFIX)
+    is_random_name(name, PREFIX) || is_random_name(name, OLD_PREFIX) || is_old_seed_name(name)
 }
 
-/// Removes what has a temporary name. One that stays harms nothing.
+pub fn is_old_seed_name(name: &OsStr) -> bool {
+    let digits = name
+        .as_encoded_bytes()
+        .strip_prefix(OLD_SEED_PREFIX.as_bytes());
+    digits.is_some_and(|digits| digits.len() == 16 && digits.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// Removes what has a temporary name, unless it is a directory that `--seed` is filling.
 pub fn remove(directory: &Handle, name: &OsStr, policy: DirPolicy) -> Attempt<()> {
     if is_random_name(name, OLD_PREFIX) {
         let found = guard::enter(directory, ENTER, policy, || Ok(directory.child(name)))?;
@@ -75,7 +83,7 @@ pub fn remove(directory: &Handle, name: &OsStr, policy: DirPolicy) -> Attempt<()
 /// Removes all that has a temporary name in a directory.
 pub fn clear(directory: &Handle, policy: DirPolicy) -> Attempt<()> {
     let names: Vec<OsString> = guard::enter(directory, READ | ENTER, policy, || {
-        let entries = Entries::of(directory.as_fd()).into_iter();
+        let entries = Entries::of(directory).into_iter();
         let names = entries.flat_map(Entries::names);
         Ok(names.filter(|name| is_temporary(name)).collect())
     })?;
@@ -94,10 +102,7 @@ fn empty_old_scratch(scratch: &Handle) -> bool {
     if matches!(locked.try_lock(), Err(TryLockError::WouldBlock)) {
         return false;
     }
-    for name in Entries::of(locked.as_fd())
-        .into_iter()
-        .flat_map(Entries::names)
-    {
+    for name in Entries::of(scratch).into_iter().flat_map(Entries::names) {
         if bytes::number(name.as_encoded_bytes(), 10).is_some() {
             let _ = unlinkat(&locked, name.as_os_str(), UnlinkatFlags::NoRemoveDir);
         }

@@ -22,8 +22,8 @@ pub struct Directory<S> {
     census: Arc<()>,
 }
 
-pub enum Step {
-    Entry(Listed),
+pub enum Step<'a> {
+    Entry(Listed<'a>),
     /// All below the directory is done.
     Leave,
 }
@@ -46,7 +46,7 @@ impl<S> Walk<S> {
     /// Goes into the root or the last entry. The handle must be open for reading.
     pub fn descend(&mut self, handle: Handle, state: S) {
         let parent = self.listings.last().map(|(parent, _)| Arc::clone(parent));
-        let entries = handle.entries();
+        let entries = Entries::of_readable(handle.clone());
         let directory = Directory {
             handle,
             state,
@@ -61,12 +61,15 @@ impl<S> Walk<S> {
     }
 
     /// The next step, and the directory that it lists or leaves. None at the end.
-    pub fn step(&mut self) -> Option<(&Directory<S>, nix::Result<Step>)> {
+    pub fn step(&mut self) -> Option<(&Directory<S>, nix::Result<Step<'_>>)> {
         let parent = self.left.take().and_then(|left| left.parent);
         self.left = parent.and_then(Arc::into_inner);
         while self.left.is_none() {
-            if let Some(entry) = self.listings.last_mut()?.1.next() {
-                return Some((&self.listings.last()?.0, entry.map(Step::Entry)));
+            let has_more = self.listings.last_mut()?.1.has_more();
+            if has_more != Ok(false) {
+                let (directory, entries) = self.listings.last_mut()?;
+                let entry = has_more.and_then(|_| entries.next_entry()).transpose()?;
+                return Some((directory, entry.map(Step::Entry)));
             }
             self.left = Arc::into_inner(self.listings.pop()?.0);
         }

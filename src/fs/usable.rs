@@ -77,6 +77,27 @@ impl App {
         Ok(())
     }
 
+    /// Whether the app has this access to a directory, or to a file of `parent`.
+    pub fn can(&self, parent: &Handle, entry: &Handle, wanted: AccessFlags) -> bool {
+        let (directory, name) = match entry.is_directory() {
+            true => (entry, ".".as_ref()),
+            false => (parent, entry.name()),
+        };
+        let ask = || !is_refusal(access::permits(directory.as_fd(), Path::new(name), wanted));
+        let by_mode = |app: &Credentials| {
+            !app.capabilities.is_empty()
+                || access::mode_grants(&entry.stat, app.uid, &app.groups(), wanted)
+        };
+        self.act(ask)
+            .unwrap_or_else(|| self.credentials.as_ref().is_none_or(by_mode))
+    }
+
+    pub fn groups(&self) -> Vec<u32> {
+        self.credentials
+            .as_ref()
+            .map_or_else(access::groups, Credentials::groups)
+    }
+
     fn act<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         match &self.credentials {
             Some(credentials) => guard::act_as(credentials, work).ok(),
@@ -113,17 +134,7 @@ impl App {
             } else {
                 ENTER
             };
-            let (directory, name) = match way[..index].last() {
-                Some(parent) if !entry.is_directory() => (parent, entry.name()),
-                _ => (entry, ".".as_ref()),
-            };
-            let ask = || is_refusal(access::permits(directory.as_fd(), Path::new(name), wanted));
-            let by_mode = |app: &Credentials| {
-                app.capabilities.is_empty()
-                    && !access::mode_grants(&entry.stat, app.uid, &app.groups(), wanted)
-            };
-            let is_refused = self.act(ask);
-            if is_refused.unwrap_or_else(|| self.credentials.as_ref().is_some_and(by_mode)) {
+            if !self.can(way[..index].last().unwrap_or(entry), entry, wanted) {
                 return Ok(Some(entry.clone()));
             }
         }
@@ -148,6 +159,17 @@ impl App {
         };
         let (path, blamed) = (show(path), show(&obstacle.path));
         let (found, uid) = (attributes(&obstacle.stat), policy.owner.uid);
+        if wanted.contains(WRITE) && access::is_read_only(obstacle.as_fd()) {
+            return failure::unwritable(
+                &obstacle.path,
+                Errno::EROFS,
+                DirPolicy {
+                    dry_run: false,
+                    ..policy
+                },
+            )
+            .into();
+        }
         if Mark::of(&obstacle.stat, Zone::Inside, policy).is_some() {
             return problem!(LoanSuspected, "{app} cannot {verb} {path}";
                 "{blamed} is {found}; a killed podprep may have left it so, or an administrator";

@@ -20,7 +20,6 @@ use super::{failure, guard, mkdir, temporary};
 use crate::report::{self, Problem, attributes, problem, show};
 use nix::errno::Errno;
 use nix::fcntl::readlinkat;
-use nix::sys::stat::fstat;
 use nix::unistd::getegid;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -200,7 +199,7 @@ pub fn visit_below(
             }
             continue;
         };
-        let Some(entry) = child(handle, &listed.name, policy)? else {
+        let Some(entry) = child(handle, listed.name, policy)? else {
             continue;
         };
         let is_within = directory.depth < MAX_DEPTH && entry.stat.st_dev == root.stat.st_dev;
@@ -234,7 +233,7 @@ pub fn open_entry(
     {
         let before = attributes(&entry.stat);
         restore(&entry, mark, parent, policy)?;
-        entry.stat = fstat(&entry).map_err(unwritable)?;
+        entry = entry.refreshed().map_err(unwritable)?;
         report::step(format_args!(
             "restored {}, which another run had borrowed, from {before} to {}",
             show(&entry.path),

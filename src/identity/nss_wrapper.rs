@@ -1,7 +1,6 @@
 //! Finding nss_wrapper, the library that makes a program read its accounts from other files.
 
 use crate::fs::directory::Entries;
-use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::stat;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +23,7 @@ fn library_in(directory: &Path) -> Option<PathBuf> {
 
 /// Debian keeps libraries one level down, in a directory named for the architecture.
 fn library_below(directory: &Path) -> Option<PathBuf> {
-    for name in Entries::at(AT_FDCWD, directory).ok()?.names() {
+    for name in Entries::at(directory).ok()?.names() {
         let spelling = name.as_encoded_bytes();
         // LD_PRELOAD is split at spaces and colons, so it cannot name a path that has one.
         if spelling.starts_with(b".") || spelling.contains(&b' ') || spelling.contains(&b':') {

@@ -21,6 +21,8 @@ pub struct Files {
     pub has_mode: bool,
     pub glob_modes: Vec<(Glob, u32)>,
     pub dir_mode: u32,
+    /// Whether `--dir-mode` was given.
+    pub has_dir_mode: bool,
     pub owner: Option<UserSpec>,
 }
 
@@ -53,7 +55,7 @@ pub struct FileOptions {
     /// None leaves the layout to podprep.
     pub atomic: Option<bool>,
     pub quick: bool,
-    pub keep: bool,
+    pub replace: bool,
 }
 
 impl Origin {
@@ -172,7 +174,8 @@ impl FileOptions {
                 (b"atomic", None) => options.atomic = Some(true),
                 (b"atomic", Some(value)) => options.atomic = Some(value.boolean()?),
                 (b"quick", None) => options.quick = true,
-                (b"keep", None) => options.keep = true,
+                (b"keep", None) => options.replace = false,
+                (b"replace", None) => options.replace = true,
                 _ => return Err(refusal()),
             }
         }

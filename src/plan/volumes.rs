@@ -6,7 +6,7 @@ use super::mode::parse_file_mode;
 use super::word::{Parsed, Word};
 use std::path::{Component, Path, PathBuf};
 
-/// `--own` refuses these, since giving one away breaks the image or hands the app a way to root.
+/// No option changes these, since giving one away breaks the image or hands the app a way to root.
 /// What lies below them is allowed.
 #[rustfmt::skip]
 pub const SYSTEM_DIRECTORIES: [&str; 24] = [
@@ -18,6 +18,8 @@ pub const SYSTEM_DIRECTORIES: [&str; 24] = [
 #[derive(Default)]
 pub struct Volumes {
     pub owned: Vec<Own>,
+    /// How many `--own` are optional and have no path.
+    pub without_path: usize,
     pub seeded: Vec<Seed>,
 }
 
@@ -35,9 +37,24 @@ pub struct Seed {
 }
 
 impl Own {
-    pub fn parse(word: Word<'_>) -> Parsed<Own> {
+    /// None if it is optional, and a variable in its path is empty or unset.
+    pub fn parse(word: Word<'_>) -> Parsed<Option<Own>> {
         let (path, options) = word.cut(b':');
-        let path = Destination::parse(path)?;
+        let accepted = [
+            "owner=",
+            "mode=",
+            "dir-mode=",
+            "exclude=",
+            "optional",
+            "quick",
+        ];
+        let options = parse_options(options, &accepted)?;
+        let path = match Destination::parse(path) {
+            Err(invalid) if options.optional && invalid.missing_variable.is_some() => {
+                return Ok(None);
+            }
+            path => path?,
+        };
         // Links can spell these too, so the step looks again in the container.
         let plain = without_dots(&path.path);
         if SYSTEM_DIRECTORIES
@@ -50,16 +67,7 @@ impl Own {
                     .into(),
             );
         }
-        let accepted = [
-            "owner=",
-            "mode=",
-            "dir-mode=",
-            "exclude=",
-            "optional",
-            "quick",
-        ];
-        let options = parse_options(options, &accepted)?;
-        Ok(Own { path, options })
+        Ok(Some(Own { path, options }))
     }
 }
 
@@ -74,7 +82,9 @@ impl Seed {
             destination: Destination::parse(destination)?,
             options: parse_options(
                 options,
-                &["owner=", "include=", "exclude=", "optional", "keep"],
+                &[
+                    "owner=", "include=", "exclude=", "optional", "keep", "replace",
+                ],
             )?,
         })
     }

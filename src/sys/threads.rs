@@ -15,15 +15,12 @@ type Work<'a> = &'a (dyn Fn() + Sync);
 /// Joins when it is dropped, and so also if the caller's own work panics.
 struct Thread(pthread_t);
 
-/// Runs `helper` on up to `count` new threads and `own` on this one, and returns when all have
-/// ended. If a limit refuses a thread, there are fewer. A panic on a new thread ends the process.
-pub fn side_by_side(count: usize, helper: Work<'_>, own: impl FnOnce()) {
-    let mut threads = Vec::with_capacity(count);
-    for _ in 0..count {
-        // SAFETY: `threads` is dropped, and each thread joined, before `helper` is.
-        threads.extend(unsafe { start(&helper) });
-    }
-    own();
+/// Runs `work` on a new thread and on this one, and returns when both have ended. If a limit
+/// refuses the thread, it is done without. A panic on the new thread ends the process.
+pub fn side_by_side(work: Work<'_>) {
+    // SAFETY: the thread is dropped, and so joined, before `work` is.
+    let _thread = unsafe { start(&work) };
+    work();
 }
 
 /// # Safety

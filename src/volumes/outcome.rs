@@ -13,7 +13,7 @@ const MAX_SHOWN_BYTES: usize = 400;
 #[derive(Default)]
 pub struct Outcome {
     pub summary: String,
-    pub warning: Option<Problem>,
+    pub warnings: Vec<Problem>,
     /// For `check`: nothing that could be seen is wrong, but not everything could be seen.
     pub is_unverifiable: bool,
 }
@@ -57,15 +57,14 @@ pub fn entries(count: u64) -> String {
 }
 
 /// The path of an entry, for a message.
-pub fn shown(root: &Path, relative: &[u8]) -> String {
-    let root = show(root);
-    if relative.is_empty() {
-        return root.to_string();
+pub fn shown(path: &Path) -> String {
+    let path = bytes::of_path(path);
+    let part = |part| show(bytes::as_path(part));
+    match path.len().checked_sub(MAX_SHOWN_BYTES) {
+        None => part(path).to_string(),
+        Some(excess) => {
+            let (start, rest) = path.split_at(MAX_SHOWN_BYTES / 2);
+            format!("{}...{}", part(start), part(&rest[excess..]))
+        }
     }
-    let cut = relative.len().saturating_sub(MAX_SHOWN_BYTES);
-    let ellipsis = if cut > 0 { "..." } else { "" };
-    format!(
-        "{root}/{ellipsis}{}",
-        show(bytes::as_path(&relative[cut..]))
-    )
 }

@@ -5,7 +5,6 @@ use crate::fs::directory::Entries;
 use crate::plan::{Address, Plan};
 use crate::report::{Result, problem, show};
 use nix::errno::Errno;
-use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::stat;
 use std::path::Path;
 
@@ -20,7 +19,7 @@ pub fn check(path: &Path) -> Answer {
 /// The kubelet puts `..data` even in the volume of a Secret that does not exist yet, so names that
 /// begin with two dots do not count.
 fn has_content(path: &Path) -> nix::Result<bool> {
-    match Entries::at(AT_FDCWD, path) {
+    match Entries::at(path) {
         Ok(entries) => Ok(entries
             .names()
             .any(|name| !name.as_encoded_bytes().starts_with(b".."))),

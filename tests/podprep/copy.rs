@@ -281,12 +281,12 @@ fn a_killed_runs_leftovers_are_cleared_and_a_living_runs_are_not() {
 }
 
 #[test]
-fn mkdir_sets_the_mode_even_of_a_directory_that_existed() {
+fn mkdir_sets_a_written_mode_even_of_a_directory_that_existed() {
     let sandbox = Sandbox::new();
     sandbox.mkdir("old", 0o777).mkdir("closed", 0o000);
     sandbox
         .podprep(
-            "prepare --mkdir @/old --mkdir @/closed --mkdir @/new/leaf:mode=1770,dir-mode=0755",
+            "prepare --mkdir @/old:mode=0700 --mkdir @/closed:mode=0700 --mkdir @/new/leaf:mode=1770,dir-mode=0755",
         )
         .succeeds();
     assert_eq!(

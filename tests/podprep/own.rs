@@ -31,7 +31,9 @@ fn the_app_can_write_a_volume_that_root_filled() {
         let run = sandbox.podprep(&format!("run --user 999:999 {options} --"));
         run.sh("echo more >>@/data/base/1/table").output()
     };
-    app("--mkdir @/data").exits(2).says("Permission denied");
+    app("--owner 999:999 --mkdir @/data:mode=0700")
+        .exits(2)
+        .says("Permission denied");
     let check = sandbox.podprep("check --user 999:999 --own @/data");
     check
         .output()
@@ -360,4 +362,95 @@ fn the_account_files_stay_roots() {
     let before = sandbox.attributes("data/etc/passwd");
     run.succeeds().says("0 written");
     assert_eq!(sandbox.attributes("data/etc/passwd"), before);
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn a_staged_secret_is_not_widened_even_while_its_source_is_missing() {
+    for copy in [
+        "@/s/pw:@/data/pw",
+        "@/s/pw:@/data/",
+        "@/s:@/data",
+        "@/s:@/data:atomic",
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox
+            .write("s/pw", "secret")
+            .write("data/table", "rows")
+            .chmod("data/table", 0o600);
+        let own = || sandbox.podprep("prepare --owner 999 --own @/data:mode=0644");
+        own().words("--copy").arg(copy).succeeds();
+        std::fs::remove_dir_all(sandbox.path("s")).unwrap();
+        own().words("--copy").arg(copy).fails(66, "source-missing");
+        if !copy.starts_with("@/s/pw") {
+            // Another container's --own knows of the copies by their record alone.
+            own().succeeds();
+        }
+        let mode = std::fs::metadata(sandbox.path("data/pw")).unwrap().mode() & 0o777;
+        assert_eq!([mode, sandbox.mode("data/table")], [0o400, 0o644], "{copy}");
+    }
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn names_that_only_look_like_the_kubelets_are_owned() {
+    let sandbox = Sandbox::new();
+    Volume::new(&sandbox, "data", &[("key", "k")]);
+    let options = "--owner 999:999 --own @/data --copy @/data/key:@/data/copy/";
+    sandbox.write("data/copy/..data/file", "");
+    sandbox.podprep("prepare").words(options).succeeds();
+    assert_eq!(owners(&sandbox, "data"), "999:999");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn a_setgid_directorys_group_stands_at_any_depth() {
+    let sandbox = filled_by_root();
+    sandbox.program("chgrp -R 2000 @/data/base").succeeds();
+    sandbox.chmod("data/base", 0o2770);
+    let run = sandbox.podprep("prepare --own @/data:owner=999");
+    run.with_accounts("app:x:999:999::/:\n", "").succeeds();
+    assert_eq!(sandbox.attributes("data/top"), "644 999:999");
+    assert_eq!(owners(&sandbox, "data/base"), "999:2000");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn where_anyone_can_link_a_file_with_a_name_outside_is_left() {
+    let sandbox = filled_by_root();
+    sandbox.write("outside", "").write("off", "0\n");
+    for (old, new) in [
+        ("outside", "data/base/stolen"),
+        ("data/top", "data/base/again"),
+    ] {
+        std::fs::hard_link(sandbox.path(old), sandbox.path(new)).unwrap();
+    }
+    let run = sandbox.podprep("prepare --own @/data:owner=999");
+    let run = run.with_mounts("mount --bind @/off /proc/sys/fs/protected_hardlinks");
+    run.succeeds()
+        .warns("entries-unwritable")
+        .says("1 entry")
+        .says("/stolen");
+    assert_eq!(
+        [
+            sandbox.stat("outside").uid(),
+            sandbox.stat("data/top").uid()
+        ],
+        [0, 999]
+    );
+}
+
+#[test]
+fn an_optional_path_may_be_an_empty_variable() {
+    let sandbox = Sandbox::new();
+    let run = |options| {
+        sandbox
+            .podprep("prepare --owner 0 --own")
+            .arg(options)
+            .env("DATA", "")
+    };
+    run("${env:DATA}:optional")
+        .succeeds()
+        .says("skipped an optional --own");
+    run("${env:DATA}").fails(65, "variable-missing");
 }

@@ -137,7 +137,7 @@ fn a_share_that_refuses_or_ignores_chown_passes_if_the_user_can_write_it() {
         };
         own()
             .fails(73, "owner-refused")
-            .says("the file system refuses chown");
+            .says("the file system refuses or ignores chown");
         sandbox.chmod("server", 0o777);
         own()
             .exits(0)

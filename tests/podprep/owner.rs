@@ -132,7 +132,7 @@ fn without_chown_another_owner_is_refused_with_the_cure() {
         run().with_capabilities("").fails(73, "owner-refused");
     }
     sandbox
-        .podprep("prepare --mkdir @/creds")
+        .podprep("prepare --mkdir @/creds:mode=0700")
         .by_user(1000, &[1000])
         .fails(73, "owner-refused")
         .says("subdirectory");

@@ -12,7 +12,7 @@ pub fn image() -> Sandbox {
         .write("src/bin/tool", "#!");
     sandbox
         .write("src/fixed/file", "x")
-        .mkdir("src/empty", 0o750)
+        .mkdir("src/empty", 0o775)
         .mkdir("src/tmp", 0o1777);
     sandbox
         .link("src/access.log", "/dev/stdout")
@@ -63,9 +63,7 @@ fn set_id_bits_are_dropped_and_special_files_are_skipped() {
         .chmod("src/bin", 0o2755);
     sandbox.program("mkfifo @/src/fifo").succeeds();
     let outcome = sandbox.podprep("prepare --seed @/src:@/dst").succeeds();
-    outcome
-        .says("/src/fifo is a special file, and is not copied")
-        .says("1 skipped");
+    outcome.says("/src/fifo, a special file").says("1 skipped");
     assert_eq!(
         [sandbox.mode("dst/bin"), sandbox.mode("dst/bin/tool")],
         [0o755, 0o755]
@@ -116,9 +114,9 @@ fn it_copies_where_the_kernel_will_not() {
 }
 
 #[test]
-fn a_re_run_restores_what_differs_and_deletes_nothing() {
+fn replace_restores_what_differs_and_deletes_nothing() {
     let sandbox = image();
-    let run = sandbox.podprep("prepare --seed @/src:@/dst");
+    let run = sandbox.podprep("prepare --seed @/src:@/dst:replace");
     run.succeeds();
     // A new image from a reproducible build: the same size and time, and other content.
     sandbox
@@ -133,19 +131,20 @@ fn a_re_run_restores_what_differs_and_deletes_nothing() {
     sandbox
         .chmod("dst/bin/tool", 0o600)
         .write("dst/tmp/apps-own", "");
-    sandbox
-        .podprep("check --seed @/src:@/dst")
-        .output()
-        .exits(1)
-        .says("3 entries would be");
-    run.succeeds().says("3 written");
-    sandbox.program("mv @/dst/tmp/apps-own @/").succeeds();
-    run.succeeds();
-    assert_eq!(described(&sandbox, "dst"), described(&sandbox, "src"));
+    let check = sandbox.podprep("check --seed @/src:@/dst:replace");
+    check.output().exits(1).says("3 entries would be");
+    run.succeeds().says("3 written, 2 replaced (such as ");
+    check.succeeds();
+    assert!(sandbox.holds("dst/app.conf", "changed") && sandbox.holds("dst/fixed/added", "y"));
+    assert_eq!(
+        [sandbox.mode("dst/bin/tool"), sandbox.mode("dst/fixed")],
+        [0o755, 0o555]
+    );
+    assert!(sandbox.exists("dst/tmp/apps-own"));
 }
 
 #[test]
-fn keep_leaves_every_name_that_exists() {
+fn every_name_that_exists_is_left() {
     let sandbox = image();
     sandbox
         .write("dst/app.conf", "edited")
@@ -155,7 +154,7 @@ fn keep_leaves_every_name_that_exists() {
         .mkdir("elsewhere", 0o755)
         .link("dst/fixed", "@/elsewhere")
         .mkdir("dst/dangling", 0o755);
-    let options = "--seed @/src:@/dst:keep";
+    let options = "--seed @/src:@/dst";
     sandbox
         .podprep(&format!("check {options}"))
         .output()
@@ -181,7 +180,7 @@ fn what_is_in_the_way_is_named_and_a_link_is_never_written_through() {
         .mkdir("c/app.conf", 0o755);
     let seed = |name: &str| {
         sandbox
-            .podprep(&format!("prepare --seed @/src:@/{name}"))
+            .podprep(&format!("prepare --seed @/src:@/{name}:replace"))
             .output()
     };
     seed("a").fails(73, "destination-unsafe");
@@ -227,7 +226,7 @@ fn a_source_may_be_one_file_a_link_empty_or_optional() {
     sandbox.podprep(&format!("check {options}")).succeeds();
     assert_eq!(
         [sandbox.mode("a/renamed"), sandbox.mode("d")],
-        [0o755, 0o750]
+        [0o755, 0o775]
     );
     assert!(sandbox.holds("b/app.conf", "default") && sandbox.holds("c/tool", "#!"));
     assert!(sandbox.exists("existing/.hidden") && !sandbox.exists("e"));
@@ -258,7 +257,7 @@ fn a_secret_overlays_the_default_and_a_re_run_does_not_undo_that() {
     let sandbox = image();
     Volume::new(&sandbox, "secret", &[("app.conf", "secret")]);
     sandbox.link("src/ssl", "/nowhere");
-    let options = "--seed @/src:@/dst --copy @/secret:@/dst --copy @/secret:@/dst/ssl \
+    let options = "--seed @/src:@/dst:replace --copy @/secret:@/dst --copy @/secret:@/dst/ssl \
                    --mkdir @/dst/bin:mode=0710";
     sandbox.podprep(&format!("prepare {options}")).succeeds();
     let inode = sandbox.stat("dst/app.conf").ino();
@@ -282,4 +281,55 @@ fn a_skeleton_goes_into_the_home_which_stays_private() {
         .succeeds();
     assert!(sandbox.holds("home/app.conf", "default"));
     assert_eq!(sandbox.mode("home"), 0o700);
+}
+
+#[test]
+fn a_kubelet_volume_gives_its_keys() {
+    let sandbox = Sandbox::new();
+    Volume::new(&sandbox, "config", &[("a.conf", "a"), ("sub/b.conf", "b")]);
+    sandbox
+        .podprep("prepare --seed @/config:@/dst")
+        .succeeds()
+        .without_warning();
+    assert_eq!(sandbox.tree("dst"), ["a.conf", "sub/", "sub/b.conf"]);
+}
+
+#[test]
+fn hard_links_stay_links() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("src/a/0", "content")
+        .mkdir("src/b", 0o755)
+        .mkdir("dst", 0o755)
+        .mkdir("dst/b", 0o755);
+    for index in 1..400 {
+        let name = format!("src/{}/{index}", ["a", "b"][index % 2]);
+        std::fs::hard_link(sandbox.path("src/a/0"), sandbox.path(&name)).unwrap();
+    }
+    let mut run = sandbox.podprep("prepare --seed @/src:@/dst");
+    if uid() == 0 {
+        run = run.words("--owner 999").with_capabilities("chown");
+    }
+    run.succeeds();
+    assert_eq!(sandbox.stat("dst/b/399").nlink(), 400);
+    assert_eq!(sandbox.read("dst/a/2"), "content");
+}
+
+#[test]
+fn a_re_run_reads_no_hole() {
+    let sandbox = Sandbox::new();
+    let file = File::create(sandbox.mkdir("src", 0o755).path("src/sparse")).unwrap();
+    file.write_all_at(b"end", 1 << 40).unwrap();
+    // Reading a tebibyte would take far more processor time than this.
+    let run = |options| {
+        sandbox
+            .podprep("prepare --seed")
+            .arg(options)
+            .after("ulimit -t 20")
+    };
+    for options in ["@/src:@/dst", "@/src:@/dst", "@/src:@/dst:replace"] {
+        run(options).succeeds().never_says("replaced");
+    }
+    file.write_all_at(b"END", 1 << 40).unwrap();
+    run("@/src:@/dst:replace").succeeds().says("1 replaced");
 }

@@ -37,7 +37,7 @@ fn a_random_uid_seeds_a_volumes_root_and_optional_passes_over_what_it_cannot_rea
     assert_eq!(sandbox.attributes("vol/private"), "2700 1000610000:1337");
     assert_eq!(sandbox.attributes("vol/empty.log"), "640 1000610000:1337");
     assert_eq!(sandbox.attributes("vol/fixed/file"), "444 1000610000:1337");
-    run("prepare --seed @/src/bin:@/src/empty")
+    run("prepare --seed @/src/fixed:@/src/bin")
         .fails(73, "destination-unwritable")
         .says("fsGroup");
 }
@@ -51,7 +51,7 @@ fn root_with_few_capabilities_hands_over_and_can_run_again() {
             .write("src/private/key", "k")
             .chmod("src/private/key", 0o600);
         sandbox.chmod("src/private", 0o700).mkdir("vol", 0o755);
-        let options = "--owner 999:999 --own @/vol:quick --seed @/src:@/vol \
+        let options = "--owner 999:999 --own @/vol:quick --seed @/src:@/vol:replace \
                        --seed @/src/app.conf:@/single/";
         let run = sandbox
             .podprep(&format!("prepare {options}"))
@@ -92,16 +92,16 @@ fn a_full_or_read_only_volume_is_named_and_holds_no_part_of_a_file() {
 
 #[test]
 #[ignore = "needs root: tests/all"]
-fn what_is_mounted_in_the_source_is_not_copied() {
+fn a_file_that_is_mounted_in_the_source_is_copied_and_a_directory_is_not() {
     let sandbox = image();
     sandbox.write("secret/token", "t");
     sandbox
         .podprep("prepare --seed @/src:@/dst")
         .with_mounts("mount --bind @/secret @/src/bin; mount --bind @/secret/token @/src/app.conf")
         .succeeds()
-        .says("/src/bin is another mount");
+        .says("/src/bin, another mount");
     assert!(sandbox.tree("dst/bin").is_empty() && sandbox.exists("dst/bin"));
-    assert!(!sandbox.exists("dst/app.conf"));
+    assert_eq!(sandbox.read("dst/app.conf"), "t");
 }
 
 #[test]

@@ -33,10 +33,10 @@ macro_rules! for_each_job {
         for_each_job!($proof:
             own_with_chown Job::Own("quick,mode=0600"), RootWithChown;
             own_with_setuid Job::Own("mode=0600"), RootWithSetuid;
-            seed_non_root Job::Seed("keep"), NonRoot;
+            seed_non_root Job::Seed(""), NonRoot;
             seed_with_chown Job::Seed(""), RootWithChown;
-            seed_keep_with_chown Job::Seed("keep"), RootWithChown;
-            seed_keep_with_setuid Job::Seed("keep"), RootWithSetuid;
+            replace_with_chown Job::Seed("replace"), RootWithChown;
+            seed_with_setuid Job::Seed(""), RootWithSetuid;
         );
     };
     ($proof:ident: $($name:ident $job:expr, $way:ident;)*) => {

@@ -14,14 +14,14 @@ fn census(sandbox: &Sandbox, name: &str) -> String {
 }
 
 #[test]
-fn depth_and_width_are_no_limit_within_256_descriptors() {
+fn a_thousand_levels_are_walked_and_one_more_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.mkdir("src", 0o755).mkdir("src/wide", 0o755);
     let (readable, mode) = (OFlag::O_RDONLY | OFlag::O_CLOEXEC, Mode::S_IRWXU);
     for branch in ["one", "two", "three", "four"] {
         let mut directory = openat(AT_FDCWD, &sandbox.path("src"), readable, mode).unwrap();
         // Longer than PATH_MAX, with a file on either side of each directory.
-        for level in 0..if branch == "one" { 1500 } else { 100 } {
+        for level in 0..if branch == "one" { 1000 } else { 100 } {
             let create =
                 |name: &str| openat(&directory, name, readable | OFlag::O_CREAT, mode).unwrap();
             create("before");
@@ -37,7 +37,7 @@ fn depth_and_width_are_no_limit_within_256_descriptors() {
     for number in 0..5000 {
         File::create(sandbox.path(&format!("src/wide/{number}"))).unwrap();
     }
-    let limited = |words: &str| sandbox.podprep(words).after("ulimit -n 256").succeeds();
+    let limited = |words: &str| sandbox.podprep(words).after("ulimit -Sn 256").succeeds();
 
     limited("prepare --seed @/src:@/dst");
     assert_eq!(census(&sandbox, "dst"), census(&sandbox, "src"));
@@ -47,8 +47,20 @@ fn depth_and_width_are_no_limit_within_256_descriptors() {
     ));
     let kinds = census(&sandbox, "dst");
     let kinds: Vec<&str> = kinds.split_whitespace().collect();
-    assert_eq!(kinds, ["4602", "d", "750", "8594", "f", "640"]);
-    sandbox.program("rm -r @/src @/dst").succeeds();
+    assert_eq!(kinds, ["4102", "d", "750", "7594", "f", "640"]);
+
+    let own = format!("prepare --own @/deeper:owner={}", uid());
+    sandbox
+        .mkdir("deeper", 0o755)
+        .program("mv @/dst @/deeper")
+        .succeeds();
+    for options in [&own, "prepare --seed @/deeper:@/copy"] {
+        sandbox
+            .podprep(options)
+            .fails(65, "limit-exceeded")
+            .says("1000 directories deep");
+    }
+    sandbox.program("rm -r @/src @/deeper").succeeds();
 }
 
 #[test]
@@ -98,4 +110,28 @@ fn a_long_walk_logs_its_progress_and_ends_on_sigterm() {
         scene.run().succeeds();
         scene.judge_complete().unwrap();
     }
+}
+
+/// Each `stat` is slowed, so that every worker is started.
+#[test]
+#[ignore = "needs root and strace: tests/all"]
+fn a_bushy_tree_on_a_slow_share_fits_in_256_descriptors() {
+    let sandbox = Sandbox::new();
+    for index in 0..1024 {
+        let levels: Vec<String> = (0..5)
+            .map(|level| (index >> (2 * level) & 3).to_string())
+            .collect();
+        sandbox.write(&format!("src/{}/file", levels.join("/")), "x");
+    }
+    let slowed = "strace -f --seccomp-bpf -o @/trace -e trace=newfstatat,/clone \
+        --inject=newfstatat:delay_enter=2ms";
+    for options in ["--seed @/src:@/dst", "--own @/dst:owner=1"] {
+        let run = sandbox.podprep("run").words(options).sh("ulimit -Sn");
+        run.after("ulimit -Sn 200; ulimit -Hn 256")
+            .under(slowed)
+            .succeeds()
+            .prints("200\n");
+        assert!(sandbox.read("trace").matches("CLONE_THREAD").count() > 20);
+    }
+    assert_eq!(census(&sandbox, "dst"), census(&sandbox, "src"));
 }

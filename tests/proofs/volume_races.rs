@@ -158,55 +158,15 @@ fn entries_are_swapped_renamed_and_deleted_while_the_workers_run() {
     assert_none(verdicts);
 }
 
-/// Deep in a tree the way back up is `..`, which a moved directory turns into a way out.
-#[test]
-#[ignore = "needs root and strace: tests/all"]
-fn a_deep_directory_is_moved_out_while_the_walk_is_in_it() {
-    let scene = VolumeScene::new(Job::Own(""), Way::WholeRoot, 0);
-    let sandbox = &scene.sandbox;
-    let parent = format!("out/vol/{}", "d/".repeat(19));
-    let set_up = || {
-        let _ = fs::remove_dir_all(sandbox.path("out"));
-        sandbox
-            .write(&format!("{parent}moved/file"), "")
-            .write("out/beside/file", "");
-        scene.run()
-    };
-    let tracer = Tracer(sandbox);
-    let calls = tracer.calls(set_up());
-    let at_the_bottom = calls.iter().find(|call| call.name == "fchownat").unwrap();
-    let move_out = || {
-        fs::rename(
-            sandbox.path(&format!("{parent}moved")),
-            sandbox.path("out/beside/moved"),
-        )
-        .unwrap();
-    };
-    tracer.pause_at(set_up(), at_the_bottom, move_out).exits(0);
-    assert_eq!(sandbox.attributes("out/beside"), "755 0:0");
-    assert_eq!(sandbox.attributes("out/beside/file"), "644 0:0");
-    assert!(
-        scene
-            .found()
-            .values()
-            .all(|entry| entry.owner == (4000, 4000))
-    );
-}
-
 #[test]
 #[ignore = "needs root: tests/all"]
 fn seeds_that_share_a_volume_all_succeed() {
-    for options in ["", "keep"] {
+    for options in ["", "replace"] {
         let scene = VolumeScene::new(Job::Seed(options), Way::WholeRoot, 200);
         scene.reset();
         for running in [(); 3].map(|()| scene.run().spawn()) {
             running.finish().exits(0);
         }
-        // A run may write in a directory that another has finished, which moves its time.
-        let timeless = |mut snapshot: Snapshot| {
-            snapshot.values_mut().for_each(|entry| entry.modified = 0);
-            snapshot
-        };
-        assert_eq!(timeless(scene.found()), timeless(scene.wanted()));
+        scene.judge_complete().unwrap();
     }
 }

@@ -66,7 +66,8 @@ pub fn read(values: &Values) -> Result<Files> {
             None => (files.mode, files.has_mode) = (mode, true),
         }
     }
-    files.dir_mode = values.last(&DIR_MODE)?.unwrap_or(0o700);
+    let dir_mode = values.last(&DIR_MODE)?;
+    (files.dir_mode, files.has_dir_mode) = (dir_mode.unwrap_or(0o700), dir_mode.is_some());
     files.owner = values.last(&OWNER)?;
     Ok(files)
 }

@@ -11,11 +11,11 @@ pub static SECTION: Section = Section {
     note: "
   Both take the OPTS owner=, exclude=GLOB and optional (PATH or SRC may be missing). --own also
   takes mode=, dir-mode= and quick (trust a PATH that is already right). --seed also takes
-  include=GLOB and keep (leave every name that exists as it is).
+  include=GLOB and replace (overwrite files that differ; by default, every name that exists stays).
 ",
 };
 
-pub static OWN: Opt<Own> = Opt::new("own", "PATH[:OPTS]", Own::parse)
+pub static OWN: Opt<Option<Own>> = Opt::new("own", "PATH[:OPTS]", Own::parse)
     .repeatable()
     .checkable()
     .help("give PATH and all below it to the owner");
@@ -23,11 +23,13 @@ pub static OWN: Opt<Own> = Opt::new("own", "PATH[:OPTS]", Own::parse)
 pub static SEED: Opt<Seed> = Opt::new("seed", "SRC:DST[:OPTS]", Seed::parse)
     .repeatable()
     .checkable()
-    .help("copy the image's files to a volume, as they are");
+    .help("copy the image's files to a volume that lacks them");
 
 pub fn read(values: &Values) -> Result<Volumes> {
+    let owned = values.all(&OWN)?;
     Ok(Volumes {
-        owned: values.all(&OWN)?,
+        without_path: owned.iter().filter(|own| own.is_none()).count(),
+        owned: owned.into_iter().flatten().collect(),
         seeded: values.all(&SEED)?,
     })
 }

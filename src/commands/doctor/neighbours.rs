@@ -4,7 +4,6 @@ use crate::bytes;
 use crate::fs::access;
 use crate::fs::directory::Entries;
 use crate::sys::procfs::{self, Credentials};
-use nix::fcntl::AT_FDCWD;
 use nix::unistd::{Pid, getpid};
 use std::path::Path;
 
@@ -12,7 +11,7 @@ use std::path::Path;
 pub fn first_not_root(subject: Pid) -> Option<(Pid, u32)> {
     let container = first_mount(subject)?;
     // The kernel lists processes in the order of their pids.
-    for name in Entries::at(AT_FDCWD, Path::new("/proc")).ok()?.names() {
+    for name in Entries::at(Path::new("/proc")).ok()?.names() {
         let Some(number) = bytes::number(name.as_encoded_bytes(), 10) else {
             continue;
         };

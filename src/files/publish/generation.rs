@@ -2,7 +2,7 @@
 
 use super::destination::Destination;
 use crate::files::inventory::key;
-use crate::fs::access::{ENTER, READ, WRITE};
+use crate::fs::access::{ENTER, WRITE};
 use crate::fs::handle::Handle;
 use crate::fs::retry::Attempt;
 use crate::fs::{failure, guard, mkdir, walk};
@@ -64,14 +64,10 @@ impl<'a> Generation<'a> {
                 Some((path, to)) if path == directory => to,
                 _ => self.directory(directory)?,
             };
-            let link = || Ok(linkat(from, last_name, &to, last_name, AtFlags::empty()));
+            let link = || linkat(from, last_name, &to, last_name, AtFlags::empty());
             let linked = guard::enter(&to, WRITE | ENTER, policy, || {
-                guard::enter(from, ENTER, policy, || match link()? {
-                    // Linux lets only its owner link a file that one cannot write.
-                    Err(Errno::EPERM) => guard::as_podprep(|| {
-                        guard::use_file((from, file), READ | WRITE, policy, link)
-                    }),
-                    linked => Ok(linked),
+                guard::enter(from, ENTER, policy, || {
+                    guard::link_anothers((from, last_name), policy, link)
                 })
             })?;
             last = Some((directory.to_owned(), to));

@@ -10,7 +10,6 @@ mod destination;
 mod draft;
 mod generation;
 mod layout;
-mod lock;
 mod obstacles;
 mod publisher;
 pub mod record;

@@ -21,7 +21,6 @@ use super::departures::not_removed;
 use super::destination::{Destination, record_name};
 use super::draft::{self, Draft};
 use super::generation::Generation;
-use super::lock::{self, Lock};
 use super::record::{self, Line, Listed, Written};
 use super::survey::{Form, Replaces, Survey, is_of};
 use super::upgrade;
@@ -33,6 +32,7 @@ use crate::files::source::resolve::Sources;
 use crate::fs::access::{ENTER, WRITE};
 use crate::fs::directory::rename_without_replacing;
 use crate::fs::handle::Handle;
+use crate::fs::lock::{self, Lock};
 use crate::fs::path::{FileId, file_id};
 use crate::fs::retry::{Attempt, Failure};
 use crate::fs::{DirPolicy, failure, guard, mkdir, remove, temporary, walk};
@@ -291,7 +291,9 @@ impl<'a> Publisher<'a> {
                         continue;
                     };
                     guard::or_as_podprep(|| match rename.replaces {
-                        Replaces::Nothing => rename_without_replacing(real.as_fd(), from, to),
+                        Replaces::Nothing => {
+                            rename_without_replacing((real.as_fd(), from), (real.as_fd(), to))
+                        }
                         _ => renameat(&real, from, &real, to),
                     })
                     .map_err(|errno| failure::unwritable(&real.path.join(to), errno, policy))?;

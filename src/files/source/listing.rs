@@ -11,7 +11,6 @@ use crate::fs::temporary::is_own_name;
 use crate::fs::tree::{Step, Walk};
 use crate::report::Result;
 use std::ffi::OsString;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -45,17 +44,15 @@ impl Listing {
         let generation = sources.generation(path).map_err(unreadable)?;
         let mut covered = Vec::new();
         if generation.is_some() {
-            let top = sources
-                .directory(path)
-                .and_then(|top| Entries::of(top.as_fd()));
-            for entry in top.map_err(unreadable)? {
-                let entry = entry.map_err(unreadable)?;
+            let top = sources.directory(path).and_then(Entries::of);
+            let mut top = top.map_err(unreadable)?;
+            while let Some(entry) = top.next_entry().map_err(unreadable)? {
                 if !is_kubelets(&entry, path, sources) {
                     self.mounted.push(Entry {
-                        path: path.join(&entry.name),
-                        relative: relative.join(&entry.name),
+                        path: path.join(entry.name),
+                        relative: relative.join(entry.name),
                     });
-                    covered.push(entry.name);
+                    covered.push(entry.name.to_owned());
                 }
             }
         }
@@ -71,12 +68,12 @@ impl Listing {
         while let Some((directory, step)) = self.walk.step() {
             let (path, level) = (&directory.handle.path, &directory.state);
             if let Step::Entry(entry) = step.map_err(|errno| failure::unreadable(path, errno))?
-                && !is_own_name(&entry.name)
-                && !level.covered.contains(&entry.name)
+                && !is_own_name(entry.name)
+                && !level.covered.iter().any(|name| name == entry.name)
             {
                 return Ok(Some(Entry {
-                    path: path.join(&entry.name),
-                    relative: level.relative.join(&entry.name),
+                    path: path.join(entry.name),
+                    relative: level.relative.join(entry.name),
                 }));
             }
         }
@@ -87,11 +84,11 @@ impl Listing {
 /// At the top of a volume the kubelet keeps only `..` names and links, and anything else is another
 /// volume mounted there. It removes links during a rotation, and a mount point cannot be removed,
 /// so an entry that has vanished since the listing was one of its links.
-fn is_kubelets(entry: &Listed, volume: &Path, sources: &mut Sources) -> bool {
+fn is_kubelets(entry: &Listed<'_>, volume: &Path, sources: &mut Sources) -> bool {
     if entry.is_link || entry.name.as_encoded_bytes().starts_with(b"..") {
         return true;
     }
-    match sources.stat(&volume.join(&entry.name)) {
+    match sources.stat(&volume.join(entry.name)) {
         Ok(stat) => FileType::of(&stat) == FileType::Link,
         Err(_) => true,
     }

@@ -2,19 +2,16 @@
 
 use super::job::OwnJob;
 use crate::fs::access;
+use crate::fs::handle::Handle;
 use crate::report::{Problem, attributes, problem, reason, show};
-use crate::volumes::outcome::entries;
-use crate::volumes::rights::has_cap_chown;
+use crate::volumes::outcome::{entries, shown};
+use caps::Capability;
 use nix::errno::Errno;
 use nix::sys::stat::FileStat;
+use std::path::Path;
 
-pub fn system_directory(job: &OwnJob<'_>, system: &str) -> Problem {
-    problem!(Usage, "--own will not change {}", show(&job.path);
-        "it is {system}, a directory of the system";
-        "name the app's own directory below it, as /var/lib/app")
-}
-
-pub fn closed(path: &str, stat: &FileStat) -> Problem {
+pub fn closed(path: &Path, stat: &FileStat) -> Problem {
+    let path = shown(path);
     problem!(OwnerRefused, "{} cannot enter {path}", access::who();
         "it is {}, and root needs CAP_DAC_READ_SEARCH for that, or CAP_SETUID to act as its owner",
         attributes(stat);
@@ -23,19 +20,21 @@ pub fn closed(path: &str, stat: &FileStat) -> Problem {
          already the owner's")
 }
 
-pub fn mode_refused(path: &str, stat: &FileStat, errno: Errno) -> Problem {
-    problem!(OwnerRefused, "{} cannot change the mode of {path}", access::who();
-        "chmod: {}; it is {}, and only its owner or root with CAP_FOWNER may, on a file system \
-         that allows it", reason(errno), attributes(stat);
+pub fn mode_refused(entry: &Handle) -> Problem {
+    problem!(OwnerRefused, "{} cannot change the mode of {}", access::who(), shown(&entry.path);
+        "it is {}, and only its owner or root with CAP_FOWNER may, on a file system that allows it",
+        attributes(&entry.stat);
         "add FOWNER to capabilities.add (with Docker, --cap-add FOWNER), \
          or leave out mode= and dir-mode=")
 }
 
-pub fn call_failed(path: &str, errno: Errno) -> Problem {
+pub fn call_failed(path: &Path, errno: Errno) -> Problem {
+    let path = shown(path);
     match errno {
         Errno::EROFS => problem!(DestinationReadOnly, "cannot change {path}";
             "it is on a read-only mount";
-            "mount a volume there without readOnly (with Docker, without :ro)"),
+            "mount a volume there without readOnly (with Docker, without :ro); if it may be \
+             read-only, add the option optional"),
         Errno::ENOSPC | Errno::EDQUOT => problem!(DestinationFull, "cannot change {path}";
             "{}", reason(errno);
             "make room on the volume, or raise the owner's quota"),
@@ -47,9 +46,9 @@ pub fn call_failed(path: &str, errno: Errno) -> Problem {
 }
 
 /// PATH could not be given to the owner, who cannot write it either.
-pub fn unusable(job: &OwnJob<'_>, stat: &FileStat) -> Problem {
+pub fn unusable(job: &OwnJob<'_>, owner: &str, stat: &FileStat) -> Problem {
     let (cause, fix) = why_refused(job);
-    problem!(OwnerRefused, "{} cannot give {} to {}", access::who(), show(&job.path), job.owner();
+    problem!(OwnerRefused, "{} cannot give {} to {owner}", access::who(), show(&job.path);
         "it is {}, which uid {} cannot write; {cause}", attributes(stat), job.policy.owner.uid;
         "{fix}")
 }
@@ -62,16 +61,31 @@ pub fn unwritable_entries(job: &OwnJob<'_>, count: u64, example: &str) -> Proble
         "{fix}")
 }
 
-pub fn not_owned(job: &OwnJob<'_>, count: u64, example: &str) -> Problem {
-    problem!(NotStaged, "{} is not as --own would leave it for {}", show(&job.path), job.owner();
+pub fn mount_left(job: &OwnJob<'_>, mount: &Handle) -> Problem {
+    let path = show(&mount.path);
+    problem!(EntriesUnwritable, "uid {} cannot write {path}", job.policy.owner.uid;
+        "it is {}, and another mount, which --own {} does not enter", attributes(&mount.stat),
+        show(&job.path);
+        "if it is the app's volume, add --own {path}; otherwise leave it out with exclude=")
+}
+
+pub fn linked_outside(job: &OwnJob<'_>, count: u64, example: &str) -> Problem {
+    problem!(EntriesUnwritable, "--own leaves {} that may also have a name outside {}",
+        entries(count), show(&job.path);
+        "one is {example}; with fs.protected_hardlinks off, anyone can link to anyone's file";
+        "replace it with a copy, or turn that setting on for the node")
+}
+
+pub fn not_owned(job: &OwnJob<'_>, owner: &str, count: u64, example: &str) -> Problem {
+    problem!(NotStaged, "{} is not as --own would leave it for {owner}", show(&job.path);
         "{} would change; for example, {example}", entries(count);
         "run podprep prepare with these options")
 }
 
 fn why_refused(job: &OwnJob<'_>) -> (&'static str, &'static str) {
-    if has_cap_chown() {
+    if access::has_capability(Capability::CAP_CHOWN) {
         return (
-            "the file system refuses chown, or the owner has no id in this user namespace",
+            "the file system refuses or ignores chown, or an id has no mapping here",
             "set the owner on the share's server or in its mount options, or run the app as the \
              uid that the files have",
         );

@@ -3,8 +3,8 @@
 use crate::fs::DirPolicy;
 use crate::fs::access::FileType;
 use crate::fs::handle::SETGID;
+use crate::fs::usable::App;
 use crate::plan::FileOptions;
-use crate::volumes::node::{belongs_to, mode_of};
 use nix::sys::stat::FileStat;
 use std::path::PathBuf;
 
@@ -13,49 +13,66 @@ pub struct OwnJob<'a> {
     pub options: &'a FileOptions,
     /// Its `dir_mode` is only for making a PATH that is missing.
     pub policy: DirPolicy,
-    /// The groups that the owner will run with, as far as podprep knows.
-    pub groups: Vec<u32>,
+    pub app: App,
+}
+
+/// What is wrong with an entry, as the values that it should have.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Changes {
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub mode: Option<u32>,
 }
 
 impl OwnJob<'_> {
-    /// The mode that the entry should be changed to, if any. A directory keeps its setgid bit, so
-    /// that the volume's group still decides for new files.
-    pub(super) fn new_mode(&self, stat: &FileStat) -> Option<u32> {
-        let wanted = match FileType::of(stat) {
-            FileType::Regular => self.options.mode?,
-            FileType::Directory => self.options.dir_mode? | stat.st_mode & SETGID,
-            FileType::Link | FileType::Special => return None,
+    /// `inherited` is the group of the nearest setgid directory at or above the entry.
+    pub(super) fn changes(&self, stat: &FileStat, inherited: Option<u32>) -> Changes {
+        // A directory keeps its setgid bit, so that the volume's group still decides for new files.
+        let mode = match FileType::of(stat) {
+            FileType::Regular => self.options.mode,
+            FileType::Directory => self
+                .options
+                .dir_mode
+                .map(|mode| mode | stat.st_mode & SETGID),
+            FileType::Link | FileType::Special => None,
         };
-        (wanted != mode_of(stat)).then_some(wanted)
+        Changes {
+            uid: Some(self.policy.owner.uid).filter(|uid| *uid != stat.st_uid),
+            gid: self.group(inherited).filter(|gid| *gid != stat.st_gid),
+            mode: mode.filter(|mode| *mode != stat.st_mode & 0o7777),
+        }
     }
 
-    pub(super) fn is_right(&self, stat: &FileStat) -> bool {
-        belongs_to(stat, self.policy.owner) && self.new_mode(stat).is_none()
-    }
-
-    /// Judged by the mode alone, for where the kernel cannot be asked on the owner's behalf.
-    pub(super) fn mode_lets_owner_write(&self, stat: &FileStat) -> bool {
-        let needed = if FileType::of(stat) == FileType::Directory {
-            0o3
-        } else {
-            0o2
-        };
-        let shift = if stat.st_uid == self.policy.owner.uid {
-            6
-        } else if self.groups.contains(&stat.st_gid) {
-            3
-        } else {
-            0
-        };
-        stat.st_mode >> shift & needed == needed
+    /// Another uid than root may be unable to give a file the directory's group.
+    fn group(&self, inherited: Option<u32>) -> Option<u32> {
+        self.policy
+            .owner
+            .group(inherited.filter(|_| self.policy.euid == 0))
     }
 
     /// `999:999`, or `999` if the group is left as it is.
-    pub(super) fn owner(&self) -> String {
-        let owner = self.policy.owner;
-        match owner.gid {
-            Some(gid) => format!("{}:{gid}", owner.uid),
-            None => owner.uid.to_string(),
+    pub(super) fn owner(&self, inherited: Option<u32>) -> String {
+        let uid = self.policy.owner.uid;
+        match self.group(inherited) {
+            Some(gid) => format!("{uid}:{gid}"),
+            None => uid.to_string(),
         }
+    }
+}
+
+impl Changes {
+    pub fn is_none(self) -> bool {
+        self == Changes::default()
+    }
+
+    pub fn has_owner(self) -> bool {
+        self.uid.is_some() || self.gid.is_some()
+    }
+
+    /// A bit for each kind of change.
+    pub fn kinds(self) -> u8 {
+        u8::from(self.uid.is_some())
+            | u8::from(self.gid.is_some()) << 1
+            | u8::from(self.mode.is_some()) << 2
     }
 }

@@ -8,8 +8,10 @@
 
 mod failure;
 mod job;
+mod links;
 mod repair;
 mod run;
+mod visit;
 
 pub use job::OwnJob;
 pub use run::own;

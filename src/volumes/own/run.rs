@@ -3,82 +3,103 @@
 use super::failure;
 use super::job::OwnJob;
 use super::repair::Repair;
+use super::visit::{Level, Owning};
 use crate::fs::access::{self, ENTER, FileType, Refusal, WRITE};
+use crate::fs::boundary::Boundary;
 use crate::fs::failure::not_staged;
-use crate::fs::handle::SETGID;
-use crate::fs::path::file_id;
+use crate::fs::handle::Handle;
 use crate::fs::retry::{Attempt, with_retries};
-use crate::fs::{self, DirPolicy, walk};
-use crate::plan::SYSTEM_DIRECTORIES;
-use crate::report::{Kind, Problem, Result, show};
-use crate::volumes::claims::Claims;
-use crate::volumes::crew::Crew;
-use crate::volumes::node::{Mount, Node, belongs_to};
+use crate::fs::walk::Reached;
+use crate::fs::{self, guard, system, walk};
+use crate::report::{self, Kind, Problem, Result, show};
 use crate::volumes::outcome::{Outcome, Tally, entries};
-use crate::volumes::rights::Rights;
-use crate::volumes::traverse::{Place, traverse};
+use crate::volumes::spared::Spared;
+use crate::volumes::workers::{self, Progress};
+use caps::Capability::{CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH};
 use nix::errno::Errno;
-use nix::sys::stat::{fstat, stat};
+use nix::sys::stat::stat;
 use nix::unistd::AccessFlags;
-use std::path::{Path, PathBuf};
+use std::os::fd::AsFd;
 
-/// Asks the kernel whether the owner has some access to a path. None if it cannot be asked.
-pub type AskAsOwner<'a> = &'a dyn Fn(&Path, AccessFlags) -> Option<bool>;
-
-pub fn own(job: &OwnJob<'_>, claims: &Claims, ask_as_owner: AskAsOwner<'_>) -> Result<Outcome> {
+pub fn own(job: &OwnJob<'_>, spared: &Spared) -> Result<Outcome> {
     let path = show(&job.path);
-    let (located, root) = match find(job) {
-        Ok(found) => found,
-        Err(failure) => return Err(explain_unreachable(job, failure.into())),
+    let reached = find(job).map_err(|failure| explain_unreachable(job, failure.into()))?;
+    let Some(root) = reached.entry.as_ref().or(reached.found()) else {
+        return make_missing(job, &reached);
     };
-    let Some(root) = root else {
-        return make_missing(job);
-    };
-    refuse_system_directory(job, &root)?;
-    let mut policy = job.policy;
-    let inherited = (root.stat.st_mode & SETGID != 0).then_some(root.stat.st_gid);
-    policy.owner.gid = policy.owner.group(inherited.filter(|_| policy.euid == 0));
-    let job = &OwnJob {
-        path: job.path.clone(),
-        policy,
-        groups: job.groups.clone(),
-        ..*job
-    };
-    let owner = job.owner();
-    if job.options.quick && job.is_right(&root.stat) {
+    system::refuse("--own", root)?;
+    if job.options.optional && access::is_read_only(root.as_fd()) {
         return Ok(Outcome::plain(format!(
-            "{path} already belongs to {owner}, so quick skips what is below it"
+            "{path} is on a read-only mount, and optional"
         )));
     }
+    let level = Level {
+        inherited: reached.directory.inherited_group(),
+        ..Level::default()
+    };
+    let owner = job.owner(level.inherited);
+    let outcome = if job.options.quick && job.changes(&root.stat, level.inherited).is_none() {
+        Outcome::plain(format!(
+            "{path} already belongs to {owner}, so quick skips what is below it"
+        ))
+    } else {
+        walk_and_judge(job, spared, (root, &reached.directory), &level)?
+    };
+    if root.is_directory() {
+        job.app
+            .require_directory(root, job.policy.without_borrowing())?;
+    }
+    Ok(outcome)
+}
 
-    let repair = Repair {
-        job,
-        claims: claims.below(&located),
-        mount: Mount::of(&root),
-        changed: Tally::default(),
-        refused: Tally::default(),
-        unwritable: Tally::default(),
+/// `directory` is PATH, or holds it.
+fn walk_and_judge(
+    job: &OwnJob<'_>,
+    spared: &Spared,
+    (root, directory): (&Handle, &Handle),
+    level: &Level,
+) -> Result<Outcome> {
+    let (path, owner) = (show(&job.path), job.owner(level.inherited));
+    let owning = Owning {
+        repair: Repair::new(job),
+        spared,
+        root,
+        boundary: Boundary::of(root),
         unseen: Tally::default(),
     };
-    let seen = entries(1 + walk_from(&root, &repair)?);
+    // Most private directories are the owner's, and a switch for each call would cost more than it.
+    let reads_all = [CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE]
+        .into_iter()
+        .any(access::has_capability);
+    let below = match reads_all {
+        true => walk_from(&owning, level),
+        false => guard::preferring_owner(job.policy, || walk_from(&owning, level)),
+    };
+    let seen = entries(1 + below?);
+    let repair = &owning.repair;
     if let (true, Some(example)) = (job.policy.dry_run, repair.changed.example()) {
-        return Err(failure::not_owned(job, repair.changed.count(), example));
+        return Err(failure::not_owned(
+            job,
+            &owner,
+            repair.changed.count(),
+            example,
+        ));
     }
 
-    // PATH is looked at afresh, since some shares accept a chown and ignore it.
-    let stat = fstat(&root).map_err(|errno| failure::call_failed(&path.to_string(), errno))?;
-    let state = if belongs_to(&stat, job.policy.owner) {
-        format!("belongs to {owner}")
+    let now = root
+        .refreshed()
+        .map_err(|errno| failure::call_failed(&job.path, errno))?;
+    let wanted = if root.is_directory() {
+        WRITE | ENTER
     } else {
-        let needed = if root.file_type() == FileType::Directory {
-            WRITE | ENTER
-        } else {
-            WRITE
-        };
-        if !ask_as_owner(&located, needed).unwrap_or(job.mode_lets_owner_write(&stat)) {
-            return Err(failure::unusable(job, &stat));
-        }
+        WRITE
+    };
+    let state = if !job.changes(&now.stat, level.inherited).has_owner() {
+        format!("belongs to {owner}")
+    } else if job.app.can(directory, &now, wanted) {
         format!("cannot be given to {owner}, who can write it all the same")
+    } else {
+        return Err(failure::unusable(job, &owner, &now.stat));
     };
     let mut outcome = Outcome::plain(format!("{path} {state}: {seen} seen"));
     if !job.policy.dry_run {
@@ -87,40 +108,69 @@ pub fn own(job: &OwnJob<'_>, claims: &Claims, ask_as_owner: AskAsOwner<'_>) -> R
     if repair.refused.count() > 0 {
         outcome.summary += &format!(", {} that podprep may not change", repair.refused.count());
     }
-    if let Some(example) = repair.unseen.example() {
+    if let Some(example) = owning.unseen.example() {
         outcome.summary += &format!("; {example}, and what is in it takes DAC_READ_SEARCH to see");
         outcome.is_unverifiable = true;
     }
     if let Some(example) = repair.unwritable.example() {
         let count = repair.unwritable.count();
-        outcome.warning = Some(failure::unwritable_entries(job, count, example));
+        outcome
+            .warnings
+            .push(failure::unwritable_entries(job, count, example));
     }
+    if let Some((count, example)) = repair.links.as_ref().and_then(|links| links.left()) {
+        outcome
+            .warnings
+            .push(failure::linked_outside(job, count, &example));
+    }
+    judge_mounts(&owning, &mut outcome.warnings);
     Ok(outcome)
 }
 
-/// PATH without its trusted links, and what is there. Nothing is made or borrowed on the way.
-fn find(job: &OwnJob<'_>) -> Attempt<(PathBuf, Option<Node>)> {
-    let policy = DirPolicy {
-        may_borrow: false,
-        ..job.policy
-    };
-    let (reached, _) = walk::locate(&job.path, policy)?;
-    let located = reached.path();
-    if let Some(system) = SYSTEM_DIRECTORIES
-        .iter()
-        .find(|system| located == Path::new(system))
-    {
-        return Err(failure::system_directory(job, system).into());
+/// Returns how many entries there were below the root.
+fn walk_from(owning: &Owning<'_>, level: &Level) -> Result<u64> {
+    let root = owning.root;
+    if !root.is_directory() {
+        owning.repair.entry(root, None, level.inherited)?;
+    } else if let Some(opened) = owning.enter(root.clone(), None, level)? {
+        let activity = format!("examining the owners in {}", show(&owning.repair.job.path));
+        return workers::run(opened, owning, &Progress::new(activity));
     }
-    let root = match &reached.entry {
-        Some(entry) if entry.file_type() == FileType::Link || entry.path != located => {
-            return Err(walk::no_directory(&located, entry, &reached.directory).into());
+    Ok(0)
+}
+
+/// The app's data is often a volume below PATH, which the walk has left.
+fn judge_mounts(owning: &Owning<'_>, warnings: &mut Vec<Problem>) {
+    let (job, root) = (owning.repair.job, &owning.root.path);
+    for mount in &owning.boundary.mounts {
+        let mut way = mount.point.ancestors().take_while(|path| path != root);
+        if mount.is_read_only || way.any(|path| owning.is_excluded(path)) {
+            continue;
         }
-        entry => entry.as_ref().or(reached.found()),
-    };
-    let root = root.map(Node::from_handle).transpose();
-    let root = root.map_err(|errno| fs::failure::unwritable(&job.path, errno, policy))?;
-    Ok((located, root))
+        if mount.can_stall {
+            let path = show(&mount.point);
+            report::step(format_args!(
+                "{path} is another mount, and is not looked at"
+            ));
+        } else if let Ok((reached, _)) = walk::locate(&mount.point, job.policy.without_borrowing())
+            && let Some(top) = reached.found()
+            && !job.app.can(top, top, WRITE | ENTER)
+        {
+            warnings.push(failure::mount_left(job, top));
+        }
+    }
+}
+
+/// Nothing is made or borrowed on the way.
+fn find(job: &OwnJob<'_>) -> Attempt<Reached> {
+    let (reached, _) = walk::locate(&job.path, job.policy.without_borrowing())?;
+    let located = reached.path();
+    match &reached.entry {
+        Some(entry) if entry.file_type() == FileType::Link || entry.path != located => {
+            Err(walk::no_directory(&located, entry, &reached.directory).into())
+        }
+        _ => Ok(reached),
+    }
 }
 
 /// The walk's advice is for staging, which may borrow a closed directory.
@@ -134,22 +184,12 @@ fn explain_unreachable(job: &OwnJob<'_>, problem: Problem) -> Problem {
         }) = access::check(&job.path, AccessFlags::F_OK)
         && let Ok(stat) = stat(&path)
     {
-        return failure::closed(&show(&path).to_string(), &stat);
+        return failure::closed(&path, &stat);
     }
     problem
 }
 
-/// A bind mount, or a link in the image such as /bin, gives such a directory another path.
-fn refuse_system_directory(job: &OwnJob<'_>, root: &Node) -> Result<()> {
-    for system in SYSTEM_DIRECTORIES {
-        if stat(system).is_ok_and(|stat| file_id(&stat) == file_id(&root.stat)) {
-            return Err(failure::system_directory(job, system));
-        }
-    }
-    Ok(())
-}
-
-fn make_missing(job: &OwnJob<'_>) -> Result<Outcome> {
+fn make_missing(job: &OwnJob<'_>, reached: &Reached) -> Result<Outcome> {
     let (path, policy) = (show(&job.path), job.policy);
     if job.options.optional {
         return Ok(Outcome::plain(format!("{path} is missing, and optional")));
@@ -157,31 +197,10 @@ fn make_missing(job: &OwnJob<'_>) -> Result<Outcome> {
     if policy.dry_run {
         return Err(not_staged(&job.path, "it does not exist"));
     }
-    fs::without_umask(|| {
-        with_retries(|| {
-            walk::locate(&job.path, policy)?
-                .0
-                .create(policy.dir_mode, policy)
-        })
-    })?;
+    let made = fs::without_umask(|| with_retries(|| reached.create(policy.dir_mode, policy)))?;
+    job.app.require_directory(&made, policy)?;
+    let owner = job.owner(made.inherited_group());
     Ok(Outcome::plain(format!(
-        "{path} was missing, and is made for {}",
-        job.owner()
+        "{path} was missing, and is made for {owner}"
     )))
-}
-
-/// Returns how many entries there were below the root.
-fn walk_from(root: &Node, repair: &Repair<'_>) -> Result<u64> {
-    let activity = format!("examining the owners in {}", show(&repair.job.path));
-    let at = &Place {
-        path: b"",
-        rights: &Rights::new(repair.job.policy.euid),
-        crew: &Crew::new(&activity),
-    };
-    if root.file_type() != FileType::Directory {
-        repair.repair(root, None, at)?;
-    } else if let Some(directory) = repair.enter(root, None, at)? {
-        return traverse(directory, repair, at);
-    }
-    Ok(0)
 }

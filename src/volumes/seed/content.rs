@@ -1,6 +1,8 @@
 //! Copying and comparing the bytes of a file.
 
-use crate::volumes::listing::as_nix;
+use crate::fs::directory::as_nix;
+use crate::report::Result;
+use crate::volumes::workers::Progress;
 use nix::errno::Errno;
 use nix::sys::stat::FileStat;
 use nix::sys::uio::{pread, pwrite};
@@ -10,7 +12,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// How much is done between two looks for a stop signal.
-pub const CHUNK_BYTES: u64 = 8 << 20;
+const CHUNK_BYTES: u64 = 8 << 20;
 const EXT4_SUPER_MAGIC: FsWord = 0xef53;
 const BUFFER_BYTES: usize = 32 * 1024;
 
@@ -125,25 +127,33 @@ impl<'a> Transfer<'a> {
     }
 }
 
-/// Whether two files agree in the chunk that starts at `offset`.
-pub fn is_same_chunk(
+/// Whether two files of this size agree. Where both have a hole, nothing is read.
+pub fn is_same(
     one: BorrowedFd<'_>,
     other: BorrowedFd<'_>,
-    mut offset: u64,
     size: u64,
-) -> bool {
-    let end = size.min(offset + CHUNK_BYTES);
+    progress: &Progress,
+) -> Result<bool> {
     let (mut first, mut second) = ([0; BUFFER_BYTES], [0; BUFFER_BYTES]);
-    while offset < end {
+    let mut offset = 0;
+    while offset < size {
         let Ok(count @ 1..) = pread(one, &mut first, offset.cast_signed()) else {
-            return false;
+            return Ok(false);
         };
         if pread(other, &mut second[..count], offset.cast_signed()) != Ok(count)
             || first[..count] != second[..count]
         {
-            return false;
+            return Ok(false);
         }
         offset += count as u64;
+        let next_data = |file| match seek(file, SeekFrom::Data(offset)).map_err(as_nix) {
+            Err(Errno::ENXIO) => size,
+            found => found.unwrap_or(offset),
+        };
+        if offset < size {
+            offset = next_data(one).min(next_data(other));
+            progress.check()?;
+        }
     }
-    true
+    Ok(true)
 }

@@ -3,8 +3,9 @@
 use super::job::SeedJob;
 use crate::fs::access::{self, Refusal};
 use crate::report::{Problem, problem, reason, show};
-use crate::volumes::outcome::entries;
+use crate::volumes::outcome::{entries, shown};
 use nix::errno::Errno;
+use std::path::Path;
 
 const OPEN_THE_SOURCE: &str = "make it readable in the image (chgrp 0 and chmod g=u), or leave it \
                                out with exclude=";
@@ -20,7 +21,8 @@ pub fn special_source(job: &SeedJob<'_>) -> Problem {
         "name a directory or a file of the image as SRC")
 }
 
-pub fn unreadable(path: &str, errno: Errno) -> Problem {
+pub fn unreadable(path: &Path, errno: Errno) -> Problem {
+    let path = shown(path);
     match errno {
         Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM => Problem::system("open a source", errno),
         Errno::EACCES => problem!(SourceUnreadable, "{} cannot read {path}", access::who();
@@ -45,20 +47,21 @@ pub fn overlap(job: &SeedJob<'_>) -> Problem {
         "mount the volume at another path for this step, where it does not hide the image's files")
 }
 
-pub fn in_the_way(path: &str, cause: &str) -> Problem {
-    problem!(DestinationUnwritable, "cannot seed {path}";
+pub fn in_the_way(path: &Path, cause: &str) -> Problem {
+    problem!(DestinationUnwritable, "cannot seed {}", shown(path);
         "{cause}";
-        "remove it, or leave it as it is with exclude= or keep")
+        "remove it, or leave it as it is with exclude=")
 }
 
-pub fn link_in_the_way(path: &str) -> Problem {
+pub fn link_in_the_way(path: &Path) -> Problem {
+    let path = shown(path);
     problem!(DestinationUnsafe, "{path} is a link, and podprep will not write through it";
         "the source has a directory of that name";
-        "remove the link, or leave it as it is with exclude= or keep")
+        "remove the link, or leave it as it is with exclude=")
 }
 
-pub fn unwritable(job: &SeedJob<'_>, path: &str, errno: Errno) -> Problem {
-    let reason = reason(errno);
+pub fn unwritable(job: &SeedJob<'_>, located: &Path, errno: Errno) -> Problem {
+    let (path, reason) = (shown(located), reason(errno));
     match errno {
         Errno::EROFS => problem!(DestinationReadOnly, "cannot write {path}";
             "it is on a read-only mount";
@@ -72,7 +75,7 @@ pub fn unwritable(job: &SeedJob<'_>, path: &str, errno: Errno) -> Problem {
         Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM => {
             Problem::system("open a destination", errno)
         }
-        Errno::EBUSY => in_the_way(path, "something is mounted on it"),
+        Errno::EBUSY => in_the_way(located, "something is mounted on it"),
         Errno::EACCES | Errno::EPERM => {
             let fix = match job.policy.euid {
                 0 => {
@@ -95,5 +98,5 @@ pub fn unwritable(job: &SeedJob<'_>, path: &str, errno: Errno) -> Problem {
 pub fn not_seeded(job: &SeedJob<'_>, count: u64, example: &str) -> Problem {
     problem!(NotStaged, "{} is not as --seed would leave it", show(&job.destination);
         "{} would be written; one is {example}", entries(count);
-        "run podprep prepare with these options; if the app may change these files, add keep")
+        "run podprep prepare with these options")
 }

@@ -1,6 +1,7 @@
 //! One `--seed`, once its paths and its owner are known.
 
 use crate::fs::DirPolicy;
+use crate::fs::usable::App;
 use crate::plan::FileOptions;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,17 @@ pub struct SeedJob<'a> {
     pub options: &'a FileOptions,
     /// Its `dir_mode` is only for making the directories above the destination.
     pub policy: DirPolicy,
-    /// The file system refuses `chown`, so everything is made as the owner from the start.
-    pub creates_as_owner: bool,
+    pub app: App,
+    /// An option has said whose the copy is.
+    pub is_owner_named: bool,
+}
+
+impl SeedJob<'_> {
+    /// For the directories of the copy, whose modes come from the source.
+    pub(super) fn inner_policy(&self) -> DirPolicy {
+        DirPolicy {
+            dir_mode: 0o700,
+            ..self.policy
+        }
+    }
 }

@@ -1,16 +1,24 @@
-//! `--seed`: a tree of the image, copied to a volume as it is.
+//! `--seed`: afterwards a volume has every name that the image's directory has.
 //!
-//! A file or a link is made under a temporary name and renamed when it is whole, with its owner,
-//! mode and times. A new directory carries a mark until all in it is done. So a later run can tell
-//! what a killed one finished from what it did not, even under `keep`, and it clears the temporary
-//! names. The destination is only touched through open directories, and no link in it is followed.
+//! No name ever holds less than the whole file, whatever is killed and even if the power is cut:
+//!
+//! 1. Walk SRC and DST together, and stop if nothing is missing. Most runs end here.
+//! 2. Take DST's lock, and walk again. Clear what killed runs left. In each directory of DST that
+//!    lacks something, make a draft: a private directory with a temporary name. Copy all that is
+//!    missing into that, with its final owner, mode and time.
+//! 3. Have the file system write the drafts to its disk.
+//! 4. Rename each draft's entries into place, a new directory with all that is in it.
+//!
+//! `visit` is the walk, and `existing` is what it finds in DST. `copy` writes one entry with
+//! `content`, `drafts` has steps 3 and 4, and `leftovers` removes a draft.
 
 mod content;
-mod copier;
-mod directories;
+mod copy;
+mod drafts;
+mod existing;
 mod failure;
-mod files;
 mod job;
+mod leftovers;
 mod run;
 mod visit;
 

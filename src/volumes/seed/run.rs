@@ -1,61 +1,159 @@
-//! Finding SRC and DST, copying, and summing up.
+//! Finding SRC and DST, running the steps, and summing up.
 
-use super::copier::Copier;
-use super::directories::{Target, UNFINISHED};
 use super::failure;
-use super::files::{Content, Existing};
 use super::job::SeedJob;
-use crate::bytes;
-use crate::fs::access::{ENTER, FileType, TO_READ, WRITE};
+use super::visit::{Pass, Seeding};
+use crate::fs::access::FileType;
 use crate::fs::failure::unexpanded_pattern;
-use crate::fs::handle::{Handle, chown};
-use crate::fs::path::{PATH_ONLY, file_id};
-use crate::fs::retry::with_retries;
-use crate::fs::{self, DirPolicy, guard, walk};
-use crate::report::{Result, show};
-use crate::volumes::claims::{Claim, Claims};
-use crate::volumes::crew::Crew;
-use crate::volumes::cursor::Directory;
-use crate::volumes::node::{Mount, Node};
+use crate::fs::handle::Handle;
+use crate::fs::kubelet::current_generation;
+use crate::fs::lock::Lock;
+use crate::fs::path::file_id;
+use crate::fs::retry::{Attempt, Failure, with_retries};
+use crate::fs::{self, guard, system, walk};
+use crate::report::{Kind, Result, show};
 use crate::volumes::outcome::{Outcome, entries};
-use crate::volumes::rights::{Rights, has_cap_chown};
-use crate::volumes::traverse::{Place, traverse};
+use crate::volumes::spared::Spared;
+use crate::volumes::workers::Progress;
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-pub fn seed(job: &SeedJob<'_>, claims: &Claims) -> Result<Outcome> {
-    // SRC itself may be a link, as /var/run is.
-    let source = match Node::open_with(
-        AT_FDCWD,
-        job.source.as_os_str(),
-        PATH_ONLY - OFlag::O_NOFOLLOW,
-    ) {
+/// Another run, or a rotation of SRC, can undo an attempt.
+const MAX_ATTEMPTS: u32 = 5;
+
+pub fn seed(job: &SeedJob<'_>, spared: &Spared) -> Result<Outcome> {
+    let progress = Progress::new(format!("seeding {}", show(&job.destination)));
+    let mut attempts = 1;
+    loop {
+        match fs::without_umask(|| attempt(job, spared, &progress)) {
+            Err(Failure::Busy(_) | Failure::Collision(_)) if attempts < MAX_ATTEMPTS => {
+                attempts += 1
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+}
+
+fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<Outcome> {
+    // SRC itself may be a link, as /var/run is, and a kubelet volume stands for its keys.
+    let generation = || current_generation(job.source).ok().flatten();
+    let held = generation();
+    let source = match Handle::following(held.as_deref().unwrap_or(job.source)) {
         Ok(source) => source,
-        Err(Errno::ENOENT) if let Some(problem) = unexpanded_pattern(job.source) => {
-            return Err(problem);
+        Err(errno) if held.is_some() => {
+            return Err(Failure::Busy(failure::missing_source(job, errno)));
         }
-        Err(errno @ (Errno::ENOENT | Errno::ENOTDIR)) if !job.options.optional => {
-            return Err(failure::missing_source(job, errno));
-        }
-        Err(errno) => return without_source(job, errno),
+        Err(errno) => return Ok(without_source(job, errno)?),
     };
-    let (reached, passed) = with_retries(|| walk::locate(&job.destination, job.policy))?;
+    let path = locate(job, &source)?;
+    if source.is_directory()
+        && let Err(errno) = source.readable()
+    {
+        return Ok(without_source(job, errno)?);
+    }
+    let pass = |pass| Seeding::new(job, pass, spared, progress, (&source, &path));
+
+    let mut seeding = pass(Pass::Look);
+    if !job.policy.dry_run && source.is_directory() {
+        hand_over(job, &path)?;
+    }
+    let mut seen = seeding.walk(&place(job, &path, &source)?)?;
+    if !job.policy.dry_run && seeding.has_work() {
+        seeding = pass(Pass::Copy);
+        let directory =
+            with_retries(|| place(job, &path, &source)?.create(job.policy.dir_mode, job.policy))?;
+        seen = while_locked(job, &directory, progress, || {
+            // Files that are made as the owner need no chown, which some shares refuse.
+            guard::preferring_owner(job.policy, || {
+                let copied = seeding
+                    .walk(&guard::as_podprep(|| place(job, &path, &source))?)
+                    .map_err(Failure::from);
+                let outcome = copied.and_then(|seen| {
+                    if guard::as_podprep(generation) != held {
+                        return Err(Failure::Busy(failure::missing_source(job, Errno::ENOENT)));
+                    }
+                    seeding.drafts.publish(progress).map(|()| seen)
+                });
+                if !matches!(&outcome, Err(Failure::Final(it)) if it.kind == Kind::WaitInterrupted)
+                {
+                    seeding.drafts.remove();
+                }
+                outcome
+            })
+        })?;
+    }
+    let outcome = sum_up(&seeding, job, seen)?;
+    if let Some(directory) = walk::locate(&path, job.inner_policy())?.0.found()
+        && system::name_of(directory).is_none()
+    {
+        job.app.require_directory(directory, job.inner_policy())?;
+    }
+    Ok(outcome)
+}
+
+/// The located path of the copy.
+fn locate(job: &SeedJob<'_>, source: &Handle) -> Result<PathBuf> {
+    let (reached, passed) = with_retries(|| walk::locate(&job.destination, job.inner_policy()))?;
     if passed.contains(&file_id(&source.stat)) {
         return Err(failure::overlap(job));
     }
-    fs::without_umask(|| match source.file_type() {
-        FileType::Directory => seed_directory(job, &source, &reached.path(), claims),
-        FileType::Regular => {
-            let mut path = reached.path();
-            if job.ends_in_slash || reached.found().is_some() {
-                path.push(job.source.file_name().unwrap_or_default());
-            }
-            seed_file(job, &path, claims)
+    let mut path = reached.path();
+    match source.file_type() {
+        FileType::Directory if let Some(entry) = &reached.entry => {
+            return Err(walk::no_directory(&path, entry, &reached.directory));
         }
-        FileType::Link | FileType::Special => Err(failure::special_source(job)),
+        FileType::Regular if job.ends_in_slash || reached.found().is_some() => {
+            path.push(job.source.file_name().unwrap_or_default());
+        }
+        FileType::Directory | FileType::Regular => {}
+        FileType::Link | FileType::Special => return Err(failure::special_source(job)),
+    }
+    Ok(path)
+}
+
+/// The way to the directory in which the work begins: the copy if that exists, or else its parent.
+fn place(job: &SeedJob<'_>, path: &Path, source: &Handle) -> Attempt<walk::Reached> {
+    let (reached, _) = with_retries(|| walk::locate(path, job.inner_policy()))?;
+    match reached.found() {
+        Some(_) if source.is_directory() => Ok(reached),
+        Some(_) => {
+            Err(failure::in_the_way(path, "it is a directory, and the source is a file").into())
+        }
+        None => Ok(reached.parent()),
+    }
+}
+
+/// A DST that exists keeps its owner and mode, unless the owner who is named cannot write it.
+fn hand_over(job: &SeedJob<'_>, path: &Path) -> Result<()> {
+    let may_give = |directory: &Handle| {
+        job.is_owner_named && job.policy.euid == 0 && system::name_of(directory).is_none()
+    };
+    with_retries(|| match walk::locate(path, job.inner_policy())?.0.found() {
+        Some(directory) if may_give(directory) => {
+            fs::give_unless_writable(directory, &job.app, job.inner_policy())
+        }
+        _ => Ok(()),
     })
+}
+
+/// Waits for as long as another pod seeds the same volume. Where the lock cannot be made, DST has
+/// no name to gain, or the copy will say why it cannot.
+fn while_locked<T>(
+    job: &SeedJob<'_>,
+    directory: &Handle,
+    progress: &Progress,
+    work: impl FnOnce() -> Attempt<T>,
+) -> Attempt<T> {
+    let policy = job.inner_policy();
+    let lock = loop {
+        match Lock::acquire(directory, policy) {
+            Err(Failure::Busy(_)) => progress.check()?,
+            lock => break lock.ok(),
+        }
+    };
+    let outcome = work();
+    let released = lock.map_or(Ok(()), |lock| lock.release(directory, policy));
+    outcome.and_then(|value| released.map(|()| value))
 }
 
 /// SRC is missing, or cannot be read.
@@ -65,133 +163,44 @@ fn without_source(job: &SeedJob<'_>, errno: Errno) -> Result<Outcome> {
         "nothing is seeded from {source}, which is optional"
     ));
     match errno {
+        Errno::ENOENT if let Some(problem) = unexpanded_pattern(job.source) => return Err(problem),
         Errno::ENOENT | Errno::ENOTDIR if job.options.optional => {}
+        Errno::ENOENT | Errno::ENOTDIR => return Err(failure::missing_source(job, errno)),
         Errno::EACCES if job.options.optional => {
-            outcome.warning = Some(failure::left_out(job, 1, &source))
+            outcome.warnings.push(failure::left_out(job, 1, &source))
         }
-        _ => return Err(failure::unreadable(&source, errno)),
+        _ => return Err(failure::unreadable(job.source, errno)),
     }
     Ok(outcome)
 }
 
-fn seed_directory(
-    job: &SeedJob<'_>,
-    source: &Node,
-    path: &Path,
-    claims: &Claims,
-) -> Result<Outcome> {
-    let source = match source.enter() {
-        Ok(source) => source,
-        Err(errno) => return without_source(job, errno),
-    };
-    let mirror = open(path, job.policy, UNFINISHED)?;
-    let job = &job_in(&mirror, job, job.destination.clone());
-    let mirror = Node::from_handle(&mirror)
-        .map_err(|errno| fs::failure::unwritable(path, errno, job.policy))?;
-    let mut copier = Copier::new(job, claims.below(path), Mount::of(&source));
-    copier.roots = [&source, &mirror].map(|root| Some(file_id(&root.stat)));
-    let activity = activity(job);
-    let at = &Place {
-        path: b"",
-        rights: &Rights::new(job.policy.euid),
-        crew: &Crew::new(&activity),
-    };
-    let mut seen = 1;
-    if copier.enter(copier.target(&mirror, &source.stat, at.path), at)? {
-        seen += traverse(Directory::new(source, Some(mirror)), &copier, at)?;
-    }
-    sum_up(&copier, seen)
-}
-
-fn seed_file(job: &SeedJob<'_>, path: &Path, claims: &Claims) -> Result<Outcome> {
-    let source = match Node::open_with(AT_FDCWD, job.source.as_os_str(), TO_READ) {
-        Ok(source) => source,
-        Err(errno) => return without_source(job, errno),
-    };
-    let (parent, name) = bytes::split_path(path);
-    let parent = open(parent, job.policy, job.policy.dir_mode)?;
-    let job = &job_in(&parent, job, path.to_owned());
-    let copier = Copier::new(job, claims.below(path), Mount::of(&source));
-    if matches!(copier.claims.on(b""), Some(Claim::Entry)) {
-        return sum_up(&copier, 1);
-    }
-    let (stat, content, activity) = (source.stat, Content::File(source), activity(job));
-    let copy = || -> Result<()> {
-        let at = &Place {
-            path: b"",
-            rights: &Rights::new(job.policy.euid),
-            crew: &Crew::new(&activity),
-        };
-        let directory = at
-            .rights
-            .attempt(parent.stat.st_uid, || {
-                Node::open_with(parent.as_fd(), ".".as_ref(), PATH_ONLY)
-            })
-            .map_err(|errno| copier.unwritable(errno, at))?;
-        let target = Target::outside(&directory, job);
-        copier.clear_temporaries(target, at);
-        match copier.existing(target, name, at)? {
-            Existing::Kept => Ok(()),
-            existing => copier.copy((&stat, &content), (target, name), &existing, at),
-        }
-    };
-    // The directory is no part of the copy, so it is borrowed as for a staged file. Acting as its
-    // owner is left to `Rights`.
-    let policy = DirPolicy {
-        may_act_as_owner: false,
-        ..job.policy
-    };
-    guard::enter(&parent, WRITE | ENTER, policy, || Ok(copy()?))?;
-    sum_up(&copier, 1)
-}
-
-fn open(path: &Path, policy: DirPolicy, last_mode: u32) -> Result<Handle> {
-    with_retries(|| walk::locate(path, policy)?.0.create(last_mode, policy))
-}
-
-/// A share that refuses root a chown which changes nothing will refuse every other. There the
-/// entries are made as the owner, and the share decides their group.
-fn job_in<'a>(directory: &Handle, job: &SeedJob<'a>, destination: PathBuf) -> SeedJob<'a> {
-    let mut policy = job.policy;
-    let creates_as_owner = !policy.dry_run
-        && policy.owner.uid != policy.euid
-        && has_cap_chown()
-        && chown(directory, Some(directory.uid()), None) == Err(Errno::EPERM);
-    let inherited = directory.inherited_group().filter(|_| policy.euid == 0);
-    policy.owner.gid = policy.owner.group(inherited).filter(|_| !creates_as_owner);
-    SeedJob {
-        destination,
-        policy,
-        creates_as_owner,
-        ..*job
-    }
-}
-
-fn activity(job: &SeedJob<'_>) -> String {
-    format!("seeding {}", show(&job.destination))
-}
-
-fn sum_up(copier: &Copier<'_>, seen: u64) -> Result<Outcome> {
-    let (job, written) = (copier.job, copier.written.count());
-    let (source, destination) = (show(job.source), show(&job.destination));
+fn sum_up(seeding: &Seeding<'_>, job: &SeedJob<'_>, seen: u64) -> Result<Outcome> {
+    let written = seeding.written.count();
+    let (source, destination, seen) = (show(job.source), show(&job.destination), entries(seen));
     let mut outcome = Outcome::plain(format!(
-        "{destination} is seeded from {source}: {} seen",
-        entries(seen)
+        "{destination} is seeded from {source}: {seen} seen"
     ));
     if !job.policy.dry_run {
         outcome.summary += &format!(", {written} written");
-    } else if let Some(example) = copier.written.example() {
+    } else if let Some(example) = seeding.written.example() {
         return Err(failure::not_seeded(job, written, example));
     }
-    if copier.skipped.count() > 0 {
-        outcome.summary += &format!(", {} skipped", copier.skipped.count());
+    for (tally, verb) in [
+        (&seeding.replaced, "replaced"),
+        (&seeding.skipped, "skipped"),
+    ] {
+        if let Some(example) = tally.example() {
+            outcome.summary += &format!(", {} {verb} (such as {example})", tally.count());
+        }
     }
-    if let Some(example) = copier.unseen.example() {
-        outcome.summary += &format!("; only its owner can read {example}");
+    if let Some(example) = seeding.unseen.example() {
+        outcome.summary += &format!("; podprep may not look into {example}");
         outcome.is_unverifiable = true;
     }
-    if let Some(example) = copier.unreadable.example() {
-        outcome.warning = Some(failure::left_out(job, copier.unreadable.count(), example));
+    if let Some(example) = seeding.unreadable.example() {
+        outcome
+            .warnings
+            .push(failure::left_out(job, seeding.unreadable.count(), example));
     }
     Ok(outcome)
 }

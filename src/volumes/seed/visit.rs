@@ -1,186 +1,362 @@
-//! What `--seed` does with each entry of the source.
+//! Walking SRC beside DST, and deciding what each entry needs.
 
-use super::copier::Copier;
-use super::directories::{Target, is_marked};
+use super::copy::{Copier, Original};
+use super::drafts::Drafts;
+use super::existing::{self, Existing};
 use super::failure;
-use super::files::{Content, Existing};
+use super::job::SeedJob;
 use crate::bytes;
 use crate::fs::access::FileType;
+use crate::fs::boundary::Boundary;
+use crate::fs::directory::Listed;
+use crate::fs::handle::Handle;
 use crate::fs::path::file_id;
-use crate::report::{self, Problem, Result};
-use crate::volumes::claims::Claim;
-use crate::volumes::cursor::Directory;
-use crate::volumes::node::Node;
-use crate::volumes::outcome::shown;
-use crate::volumes::traverse::{Place, Visitor};
+use crate::fs::tree::Directory;
+use crate::fs::walk::Reached;
+use crate::fs::{guard, temporary};
+use crate::report::{Problem, Result};
+use crate::volumes::outcome::{Tally, shown};
+use crate::volumes::spared::{Recorded, Spared};
+use crate::volumes::workers::{self, Progress, Visitor};
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, readlinkat};
+use nix::fcntl::AtFlags;
 use nix::sys::stat::{FileStat, fstatat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Further entries that are skipped show only under `--verbose`.
-const MAX_SKIPS_LOGGED: u64 = 10;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    /// It writes nothing. Unless it is `check`'s, it skips the rest once it has found work.
+    Look,
+    Copy,
+}
 
-impl Visitor for Copier<'_> {
+pub struct Seeding<'a> {
+    job: &'a SeedJob<'a>,
+    pass: Pass,
+    spared: &'a Spared,
+    progress: &'a Progress,
+    source: &'a Handle,
+    destination: &'a Path,
+    boundary: Boundary,
+    copier: Copier<'a>,
+    pub drafts: Drafts<'a>,
+    has_leftovers: AtomicBool,
+    /// Under `check`, those that would be written.
+    pub written: Tally,
+    pub replaced: Tally,
+    /// Special files and other mounts.
+    pub skipped: Tally,
+    /// Sources that `optional` passed over.
+    pub unreadable: Tally,
+    /// Entries of DST that are closed to podprep.
+    pub unseen: Tally,
+}
+
+/// What stands in DST for a directory of SRC.
+pub enum Mirror {
+    Existing(Existing),
+    /// It is inside a draft, in the parent that is given.
+    New {
+        directory: Handle,
+        parent: Handle,
+    },
+    /// It would be made.
+    Missing,
+}
+
+impl Visitor for Seeding<'_> {
+    type State = Mirror;
+
+    const WIDTH: usize = 28;
+
     fn visit(
         &self,
-        parent: &Directory,
-        listed_inode: u64,
-        at: &Place<'_>,
-    ) -> Result<Option<Directory>> {
-        let claim = self.claims.on(at.path);
-        if matches!(claim, Some(Claim::Entry)) || self.job.options.excludes(at.path) {
+        parent: &Directory<Mirror>,
+        listed: &Listed<'_>,
+    ) -> Result<Option<(Handle, Mirror)>> {
+        let (directory, name) = (&parent.handle, listed.name);
+        let path = directory.path.join(name);
+        let (options, relative) = (self.job.options, self.relative(&path));
+        let is_decided = self.pass == Pass::Look && !self.job.policy.dry_run && self.has_work();
+        if is_decided || options.excludes(relative) || temporary::is_own_name(name) {
             return Ok(None);
         }
-        let (source, name) = (&parent.node, at.name());
-        let Some(stat) = self.read(at, || fstatat(source, name, AtFlags::AT_SYMLINK_NOFOLLOW))?
-        else {
+        let look = || fstatat(directory, name, AtFlags::AT_SYMLINK_NOFOLLOW);
+        let Some(stat) = self.read(&path, look)? else {
             return Ok(None);
         };
-        let target = self.parent_target(parent, at);
-        if FileType::of(&stat) == FileType::Directory {
-            return match self.read(at, || source.child(name))? {
-                Some(directory) => self.visit_directory(&directory, target, at),
+        let copy = self.destination.join(bytes::as_path(relative));
+        match FileType::of(&stat) {
+            FileType::Directory => match self.read(&path, || directory.child(name))? {
+                Some(source) => self.visit_directory(&source, &parent.state, &copy),
                 None => Ok(None),
-            };
+            },
+            _ if !options.includes(relative) || self.spared.leads_to_destination(&copy) => Ok(None),
+            FileType::Special => {
+                self.skipped
+                    .add(|| format!("{}, a special file", shown(&path)));
+                Ok(None)
+            }
+            FileType::Regular | FileType::Link => {
+                let open = || Original::open(directory, name, &stat);
+                self.visit_file((&path, &open), &parent.state, &copy)
+                    .map(|()| None)
+            }
         }
-        // Any other claim means that the name is to be a directory.
-        if claim.is_some() || !self.job.options.includes(at.path) {
-            return Ok(None);
-        }
-        if FileType::of(&stat) == FileType::Special {
-            self.skip("a special file", at);
-        } else if !self.mount.surely_holds(&stat, listed_inode)
-            && source
-                .child(name)
-                .is_ok_and(|file| !self.mount.holds(&file, at.rights))
-        {
-            self.skip("mounted from elsewhere", at);
-        } else {
-            self.visit_file(source, &stat, target, at)?;
-        }
-        Ok(None)
     }
 
-    fn leave(
-        &self,
-        directory: &Directory,
-        parent: Option<&Directory>,
-        at: &Place<'_>,
-    ) -> Result<()> {
-        let Some(mirror) = &directory.mirror else {
-            return Ok(());
-        };
-        let parent = parent.and_then(|parent| self.parent_target(parent, at));
-        self.complete(mirror, &directory.node.stat, parent, at)
+    fn leave(&self, directory: &Directory<Mirror>) -> Result<()> {
+        self.finish(&directory.handle, &directory.state)
     }
 
-    fn unlistable(&self, path: &[u8], errno: Errno) -> Problem {
-        failure::unreadable(&shown(self.job.source, path), errno)
+    fn unlistable(&self, path: &Path, errno: Errno) -> Problem {
+        failure::unreadable(path, errno)
     }
 }
 
-impl Copier<'_> {
-    /// None under `check`, if the copy lacks that directory.
-    fn parent_target<'a>(&self, parent: &'a Directory, at: &Place<'_>) -> Option<Target<'a>> {
-        let path = bytes::cut_last(at.path, b'/').0.unwrap_or_default();
-        Some(self.target(parent.mirror.as_ref()?, &parent.node.stat, path))
+impl<'a> Seeding<'a> {
+    /// `destination` is located.
+    pub fn new(
+        job: &'a SeedJob<'a>,
+        pass: Pass,
+        spared: &'a Spared,
+        progress: &'a Progress,
+        (source, destination): (&'a Handle, &'a Path),
+    ) -> Seeding<'a> {
+        Seeding {
+            job,
+            pass,
+            spared,
+            progress,
+            source,
+            destination,
+            boundary: Boundary::of(source),
+            copier: Copier::new(job, progress),
+            drafts: Drafts::new(job),
+            has_leftovers: AtomicBool::new(false),
+            written: Tally::default(),
+            replaced: Tally::default(),
+            skipped: Tally::default(),
+            unreadable: Tally::default(),
+            unseen: Tally::default(),
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.written.count() > 0 || self.has_leftovers.load(Relaxed)
+    }
+
+    /// `place` leads to the copy, or else to its parent. Returns how many entries SRC has.
+    pub fn walk(&self, place: &Reached) -> Result<u64> {
+        let (source, copy) = (self.source, self.destination);
+        let mirror = match place.found() {
+            Some(directory) if directory.path == copy => {
+                self.enter(directory.clone(), source, &Recorded::default())?
+            }
+            parent => {
+                let parent = match parent {
+                    Some(parent) => self.open(parent.clone(), None, &Recorded::default())?,
+                    None => Some(Mirror::Missing),
+                };
+                match parent {
+                    Some(parent) if source.is_directory() => {
+                        self.mirror_of(source, &parent, copy)?
+                    }
+                    Some(parent) => {
+                        let open = || Original::open_named(&source.path);
+                        self.visit_file((&source.path, &open), &parent, copy)?;
+                        None
+                    }
+                    None => None,
+                }
+            }
+        };
+        let Some(mirror) = mirror else { return Ok(1) };
+        let root = self.read(&source.path, || source.readable())?;
+        let below = root.map_or(Ok(0), |root| {
+            workers::run((root, mirror), self, self.progress)
+        })?;
+        Ok(1 + below)
+    }
+
+    fn relative<'p>(&self, source: &'p Path) -> &'p [u8] {
+        bytes::below(source, &self.source.path).unwrap_or_default()
     }
 
     fn visit_directory(
         &self,
-        source: &Node,
-        parent: Option<Target<'_>>,
-        at: &Place<'_>,
-    ) -> Result<Option<Directory>> {
-        if self.roots[1] == Some(file_id(&source.stat)) {
-            return Err(failure::overlap(self.job));
-        }
-        let mut listable = None;
-        if self.mount.holds(source, at.rights) {
-            listable = self.read(at, || source.enter())?;
+        source: &Handle,
+        parent: &Mirror,
+        copy: &Path,
+    ) -> Result<Option<(Handle, Mirror)>> {
+        let mut readable = None;
+        if self.boundary.holds(source) {
+            readable = self.read(&source.path, || source.readable())?;
         } else {
-            self.skip("another mount", at);
+            self.skipped
+                .add(|| format!("{}, another mount", shown(&source.path)));
         }
-        let mirror = match parent {
-            Some(parent) => self.open_directory(parent, at)?,
-            None => None,
+        let Some(mirror) = self.mirror_of(source, parent, copy)? else {
+            return Ok(None);
         };
-        match &mirror {
-            Some(mirror) if !self.enter(self.target(mirror, &source.stat, at.path), at)? => {
-                return Ok(None);
-            }
-            // What cannot be listed is still made, as an empty directory.
-            Some(mirror) if listable.is_none() => {
-                self.complete(mirror, &source.stat, parent, at)?
-            }
-            None if self.job.options.includes(at.path) => self.note_written(at),
-            _ => {}
+        // What cannot be listed is still made, as an empty directory.
+        if readable.is_none() {
+            self.finish(source, &mirror)?;
         }
-        Ok(listable.map(|node| Directory::new(node, mirror)))
+        Ok(readable.map(|readable| (readable, mirror)))
     }
 
-    /// A new directory that `include=` does not name stays only if something was copied into it.
-    fn complete(
-        &self,
-        mirror: &Node,
-        source: &FileStat,
-        parent: Option<Target<'_>>,
-        at: &Place<'_>,
-    ) -> Result<()> {
-        if let Some(parent) = parent
-            && !self.job.policy.dry_run
-            && !self.job.options.includes(at.path)
-            && is_marked(&mirror.stat)
-            && unlinkat(parent.node, at.name(), UnlinkatFlags::RemoveDir).is_ok()
+    /// None if the name is to stay as it is, with all below it.
+    fn mirror_of(&self, source: &Handle, parent: &Mirror, copy: &Path) -> Result<Option<Mirror>> {
+        let name = bytes::split_path(copy).1;
+        if let Mirror::Existing(parent) = parent
+            && let Some(entry) = parent.child(name, self.job)?
         {
+            return match entry.file_type() {
+                FileType::Directory => self.enter(entry, source, &parent.recorded),
+                _ if !self.job.options.replace => Ok(None),
+                FileType::Link => Err(failure::link_in_the_way(copy)),
+                _ => Err(failure::in_the_way(
+                    copy,
+                    "it is a file, and the source has a directory of that name",
+                )),
+            };
+        }
+        if self.is_included(source) {
+            self.written.add(|| shown(copy));
+        }
+        let Some(parent) = self.draft_for(parent)? else {
+            return Ok(Some(Mirror::Missing));
+        };
+        let directory = self.copier.make_directory(&source.stat, &parent, copy)?;
+        Ok(Some(Mirror::New { directory, parent }))
+    }
+
+    fn is_included(&self, directory: &Handle) -> bool {
+        let relative = self.relative(&directory.path);
+        relative.is_empty() || self.job.options.includes(relative)
+    }
+
+    fn enter(
+        &self,
+        directory: Handle,
+        source: &Handle,
+        above: &Recorded,
+    ) -> Result<Option<Mirror>> {
+        if file_id(&directory.stat) == file_id(&self.source.stat) {
+            return Err(failure::overlap(self.job));
+        }
+        self.open(directory, Some(&source.stat), above)
+    }
+
+    /// `source` is None for the directory that holds the copy, which is no part of it.
+    fn open(
+        &self,
+        directory: Handle,
+        source: Option<&FileStat>,
+        above: &Recorded,
+    ) -> Result<Option<Mirror>> {
+        let path = directory.path.clone();
+        let Some(existing) = Existing::open(directory, source, self.job, (self.spared, above))?
+        else {
+            self.unseen.add(|| shown(&path));
+            return Ok(None);
+        };
+        if existing.is_unfinished {
+            self.written.add(|| shown(&path));
+        }
+        if !existing.leftovers.is_empty() {
+            self.has_leftovers.store(true, Relaxed);
+        }
+        if self.pass == Pass::Copy {
+            existing.clear(self.job)?;
+        }
+        Ok(Some(Mirror::Existing(existing)))
+    }
+
+    /// Where a missing entry of this directory is written. None if this pass writes nothing.
+    fn draft_for(&self, mirror: &Mirror) -> Result<Option<Handle>> {
+        match mirror {
+            Mirror::New { directory, .. } => Ok(Some(directory.clone())),
+            Mirror::Existing(existing) if self.pass == Pass::Copy => {
+                existing.draft(&self.drafts).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn finish(&self, source: &Handle, mirror: &Mirror) -> Result<()> {
+        let copy = self
+            .destination
+            .join(bytes::as_path(self.relative(&source.path)));
+        let (directory, parent) = match mirror {
+            Mirror::New { directory, parent } => (directory, parent),
+            Mirror::Existing(existing) if existing.is_unfinished && self.pass == Pass::Copy => {
+                return existing.finish(&source.stat, self.job);
+            }
+            _ => return Ok(()),
+        };
+        // A directory that `include=` does not name stays only if something was copied into it.
+        let remove = || unlinkat(parent, directory.name(), UnlinkatFlags::RemoveDir);
+        if !self.is_included(source) && remove().is_ok() {
             return Ok(());
         }
-        self.finish(self.target(mirror, source, at.path), source, at)
+        self.copier
+            .finish_directory(directory, &source.stat, parent, &copy)
     }
 
     fn visit_file(
         &self,
-        source: &Node,
-        stat: &FileStat,
-        target: Option<Target<'_>>,
-        at: &Place<'_>,
+        (path, open): (&Path, &dyn Fn() -> nix::Result<Original>),
+        parent: &Mirror,
+        copy: &Path,
     ) -> Result<()> {
-        let name = at.name();
-        let Some(target) = target else {
-            self.note_written(at);
-            return Ok(());
-        };
-        let existing = self.existing(target, name, at)?;
-        if matches!(existing, Existing::Kept) {
+        let name: &OsStr = bytes::split_path(copy).1;
+        let mut occupant = None;
+        if let Mirror::Existing(parent) = parent {
+            if self
+                .spared
+                .is_staged(&parent.directory, name, &parent.recorded)
+            {
+                return Ok(());
+            }
+            occupant = parent.child(name, self.job)?.map(|entry| (parent, entry));
+        }
+        if occupant.is_some() && !self.job.options.replace {
             return Ok(());
         }
-        let content = self.read(at, || match FileType::of(stat) {
-            FileType::Link => readlinkat(source, name).map(Content::Link),
-            _ if stat.st_size == 0 => Ok(Content::Empty),
-            _ => source.readable_child(name).map(Content::File),
-        })?;
-        match &content {
-            // If the name was replaced meanwhile, the mode must be that of what was opened.
-            Some(content @ Content::File(file)) if file.file_type() == FileType::Regular => {
-                self.copy((&file.stat, content), (target, name), &existing, at)
+        let Some(original) = self.read(path, open)? else {
+            return Ok(());
+        };
+        if let Some((parent, entry)) = occupant {
+            match existing::is_copy_of(&original, (parent, &entry), self.job, self.progress)? {
+                Some(true) => return Ok(()),
+                None if self.job.policy.dry_run => {
+                    self.unseen.add(|| shown(copy));
+                    return Ok(());
+                }
+                _ => self.replaced.add(|| shown(copy)),
             }
-            Some(Content::File(_)) | None => Ok(()),
-            Some(content) => self.copy((stat, content), (target, name), &existing, at),
+        }
+        self.written.add(|| shown(copy));
+        match self.draft_for(parent)? {
+            Some(draft) => self.copier.write(&original, &draft, copy, &self.drafts),
+            None => Ok(()),
         }
     }
 
-    fn skip(&self, what: &str, at: &Place<'_>) {
-        self.skipped.add(String::new);
-        let is_prominent = self.skipped.count() <= MAX_SKIPS_LOGGED && !self.job.policy.dry_run;
-        let log = if is_prominent {
-            report::step
-        } else {
-            report::detail
-        };
-        log(format_args!(
-            "{} is {what}, and is not copied",
-            self.source_path(at)
-        ));
+    /// Makes a call on the source. None means that the entry is passed over.
+    fn read<T>(&self, path: &Path, call: impl FnMut() -> nix::Result<T>) -> Result<Option<T>> {
+        match guard::or_as_podprep(call) {
+            Ok(value) => return Ok(Some(value)),
+            // It was deleted or replaced since it was listed.
+            Err(Errno::ENOENT) => {}
+            Err(Errno::EACCES) if self.job.options.optional => self.unreadable.add(|| shown(path)),
+            Err(errno) => return Err(failure::unreadable(path, errno)),
+        }
+        Ok(None)
     }
 }

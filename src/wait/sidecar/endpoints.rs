@@ -7,7 +7,6 @@ use crate::wait::endpoint::Endpoint;
 use crate::wait::exchange::{BodyRule, Exchange};
 use crate::wait::http;
 use crate::wait::probe::Probe;
-use nix::fcntl::AT_FDCWD;
 use std::path::{Path, PathBuf};
 
 pub struct Sidecar {
@@ -100,7 +99,7 @@ pub fn local_exchange(method: &str, port: u16, path: &str, headers: &str) -> Exc
 
 /// The name holds the app's id, which need not be in any annotation.
 fn dapr_socket(directory: &Path) -> PathBuf {
-    if let Ok(entries) = Entries::at(AT_FDCWD, directory) {
+    if let Ok(entries) = Entries::at(directory) {
         for name in entries.names() {
             let bytes = name.as_encoded_bytes();
             if bytes.starts_with(b"dapr-") && bytes.ends_with(b"-http.socket") {

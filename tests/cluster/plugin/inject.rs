@@ -76,8 +76,11 @@ fn every_container_owns_its_copies() {
     );
     assert_eq!(pod.logs("init"), "k");
     assert_eq!(
-        pod.sh("whole", "ls -A /keys; stat -c '%a %u' /keys/key")
-            .success(),
+        pod.sh(
+            "whole",
+            "ls -A /keys | grep -v ^..podprep; stat -c '%a %u' /keys/key"
+        )
+        .success(),
         ".hidden\nkey\n400 1000\n"
     );
     assert_eq!(
@@ -115,7 +118,7 @@ fn an_empty_secret_is_an_empty_directory_until_watch_fills_it() {
     let spec = json!({"securityContext": {"fsGroup": 5000}, "containers": [restricted(idle("app"), Some(1000), at_keys())]});
     let pod = start_injected(&namespace, &["--watch"], spec);
     assert_eq!(
-        pod.sh("app", "ls -A /keys; stat -c %u /keys").success(),
+        pod.sh("app", "ls /keys; stat -c %u /keys").success(),
         "1000\n"
     );
 

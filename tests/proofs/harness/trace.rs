@@ -65,13 +65,20 @@ impl Tracer<'_> {
         outcome
     }
 
+    /// Kills it when a thread makes this call for the nth time, if one does.
+    pub fn kill_any_thread_at(&self, run: Run<'_>, name: &str, nth: usize) -> Outcome {
+        let injection =
+            format!("--follow-forks --trace={name} --inject={name}:signal=KILL:when={nth}");
+        self.with_threads(run, &injection).output()
+    }
+
     /// The call is not made, and returns this error.
     pub fn fail_at(&self, run: Run<'_>, call: &Call, errno: &str) -> Outcome {
         let outcome = self
             .traced(run, &call.injection(&format!("error={errno}")))
             .output();
         assert!(
-            self.log().contains("(INJECTED)"),
+            self.log().contains(&format!("= -1 {errno} ")),
             "no {errno} at {call}: {outcome:?}"
         );
         outcome
@@ -111,9 +118,14 @@ impl Tracer<'_> {
         self.0.read("trace")
     }
 
+    /// With one thread, the calls come in the same order each time.
+    fn traced<'a>(&self, run: Run<'a>, injection: &str) -> Run<'a> {
+        self.with_threads(run, &format!("--inject=/^clone:error=EAGAIN {injection}"))
+    }
+
     /// strace has the rights of what it traces, so it cannot read arguments out of a process that
     /// forbids dumps.
-    fn traced<'a>(&self, run: Run<'a>, injection: &str) -> Run<'a> {
+    fn with_threads<'a>(&self, run: Run<'a>, injection: &str) -> Run<'a> {
         self.0.write("trace", "").chmod("trace", 0o666);
         run.under(&format!("strace --output=@/trace --raw=all {injection}"))
     }

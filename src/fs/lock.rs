@@ -1,15 +1,16 @@
-//! The lock under which a destination's record and generation change.
+//! The lock under which an owner's record, generation and seeded names change in a directory.
 //!
 //! It is an `flock`, since a pid would mean nothing in another container, and it is on a file of
 //! its own, since some apps lock their directory. The holder removes the file, so whoever waited
 //! for it checks that it still has its name.
 
-use crate::fs::access::{ENTER, TO_READ, WRITE};
-use crate::fs::handle::Handle;
-use crate::fs::path::file_id;
-use crate::fs::retry::{Attempt, Failure};
-use crate::fs::temporary::OWN_PREFIX;
-use crate::fs::{DirPolicy, failure, guard, remove, walk};
+use super::access::{ENTER, TO_READ, WRITE};
+use super::handle::Handle;
+use super::path::file_id;
+use super::policy::DirPolicy;
+use super::retry::{Attempt, Failure};
+use super::temporary::OWN_PREFIX;
+use super::{failure, guard, remove, walk};
 use crate::report::{problem, show};
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
@@ -37,8 +38,9 @@ impl Lock {
         let name = name(policy);
         let unwritable = |errno| failure::unwritable(&directory.path, errno, policy);
         let open = |flags| {
-            // Any uid that runs podprep for this owner must be able to open it.
-            let (flags, mode) = (TO_READ | OFlag::O_NOFOLLOW | flags, 0o444);
+            // Any uid that runs podprep for this owner must be able to open it, and NFS locks only
+            // what is open for writing.
+            let (flags, mode) = (TO_READ | OFlag::O_RDWR | OFlag::O_NOFOLLOW | flags, 0o666);
             openat(
                 directory,
                 name.as_os_str(),
@@ -46,22 +48,24 @@ impl Lock {
                 Mode::from_bits_truncate(mode),
             )
         };
-        let file = guard::enter(directory, WRITE | ENTER, policy, || {
-            // In a sticky directory, O_CREAT alone may be refused for another uid's file.
-            match open(OFlag::O_CREAT | OFlag::O_EXCL) {
-                Err(Errno::EEXIST) => open(OFlag::empty()),
-                created => created,
-            }
-            .map(File::from)
-            .map_err(unwritable)
-        })?;
         let busy = || {
             Failure::Busy(
                 problem!(DestinationUnwritable, "cannot write {}", show(&directory.path);
-                "another podprep is staging there, and does not finish";
+                "another podprep is working there, and does not finish";
                 "end that one, or give each its own destination"),
             )
         };
+        let file = guard::enter(directory, WRITE | ENTER, policy, || {
+            // In a sticky directory, O_CREAT alone may be refused for another uid's file.
+            match open(OFlag::O_CREAT | OFlag::O_EXCL) {
+                Err(Errno::EEXIST) => match open(OFlag::empty()) {
+                    Err(Errno::ENOENT) => Err(busy()),
+                    opened => opened.map_err(unwritable),
+                },
+                created => created.map_err(unwritable),
+            }
+        })?;
+        let file = File::from(file);
         // Any other error means a file system without locks, where runs may disturb each other.
         let mut pauses = 0;
         while let Err(TryLockError::WouldBlock) = file.try_lock() {

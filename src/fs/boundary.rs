@@ -1,0 +1,72 @@
+//! The edge of the mount that a walk keeps to.
+
+use super::directory::mount_id;
+use super::guard;
+use super::handle::Handle;
+use super::mounts::Mounts;
+use crate::bytes;
+use nix::errno::Errno;
+use std::ffi::OsStr;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+const SERVED: [&str; 9] = [
+    "fuse", "nfs", "cifs", "smb", "ceph", "9p", "virtiofs", "lustre", "autofs",
+];
+
+pub struct Boundary {
+    id: Option<u64>,
+    device: u64,
+    /// Those below the walk's root, but none that another covers.
+    pub mounts: Vec<MountBelow>,
+}
+
+pub struct MountBelow {
+    pub point: PathBuf,
+    pub is_read_only: bool,
+    /// A server or a daemon answers for it, so even a `stat` may never return.
+    pub can_stall: bool,
+}
+
+impl Boundary {
+    pub fn of(root: &Handle) -> Boundary {
+        let mut mounts: Vec<MountBelow> = Vec::new();
+        for mount in Mounts::default().all() {
+            let point = bytes::as_path(&mount.point);
+            mounts.retain(|earlier| bytes::below(&earlier.point, point).is_none());
+            if bytes::below(point, &root.path).is_some_and(|below| !below.is_empty()) {
+                mounts.push(MountBelow {
+                    point: point.to_owned(),
+                    is_read_only: mount.is_read_only,
+                    can_stall: SERVED
+                        .iter()
+                        .any(|it| mount.file_system.starts_with(it.as_bytes())),
+                });
+            }
+        }
+        Boundary {
+            id: mount_id(root.as_fd()),
+            device: root.stat.st_dev,
+            mounts,
+        }
+    }
+
+    pub fn is_mount_point(&self, directory: &Handle, name: &OsStr) -> bool {
+        let is_it = |mount: &MountBelow| {
+            let (parent, last) = bytes::split_path(&mount.point);
+            last == name && parent == directory.path
+        };
+        self.mounts.iter().any(is_it)
+    }
+
+    /// For what the table cannot show, as without /proc. The device is only a fallback: it is the
+    /// same for a bind mount, and differs within one mount of btrfs or overlayfs.
+    pub fn holds(&self, entry: &Handle) -> bool {
+        // On an old kernel the id comes from a file in /proc that only root may read.
+        let id = guard::or_as_podprep(|| mount_id(entry.as_fd()).ok_or(Errno::EACCES));
+        match (self.id, id) {
+            (Some(own), Ok(other)) => own == other,
+            _ => self.device == entry.stat.st_dev,
+        }
+    }
+}
