@@ -111,7 +111,7 @@ pub fn million(sandbox: &Sandbox) -> Vec<Row> {
     // Half of them lie in one directory. A disk may have too few inodes.
     plant(sandbox, "@/tree", 500_000);
     for number in 0..500_000 {
-        File::create(sandbox.path(&format!("tree/{number}"))).unwrap();
+        File::create(sandbox.path(&format!("tree/file{number}"))).unwrap();
     }
     let peak = |options: &str| {
         let run = sandbox.podprep(&format!("run --init {options} -- cat"));
