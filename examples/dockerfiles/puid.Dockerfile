@@ -12,7 +12,7 @@ USER 0
 VOLUME /config
 WORKDIR /config
 ENTRYPOINT ["/podprep", "run", \
-    "--user=${env:PUID:-1000}:${env:PGID:-1000}", "--keep-groups", "--passwd=/etc", \
+    "--user=${env:PUID:-1000}:${env:PGID:-1000}", "--passwd=/etc", \
     "--own=/config", "--home=/config", "--umask=${env:UMASK:-022}", \
     "--default-command=/app", \
     "--"]

@@ -48,10 +48,10 @@ impl Command {
 
     pub fn about(self) -> &'static str {
         match self {
-            Command::Run => "stage files, check the identity, wait, then exec CMD",
-            Command::Prepare => "take the same steps with no CMD, as an init container",
-            Command::Check => "say whether all that prepare would establish is true now",
-            Command::Doctor => "say who this process is, and what that will break",
+            Command::Run => "copy secrets, become the user, wait, and then run CMD",
+            Command::Prepare => "do the same without running anything, as an init container",
+            Command::Check => "exit 0 if prepare would have nothing to change",
+            Command::Doctor => "show who this process is, and what may fail because of that",
             Command::Install => "copy this binary into a shared volume",
         }
     }

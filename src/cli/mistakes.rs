@@ -63,20 +63,39 @@ pub fn is_own_variable(name: &OsStr) -> bool {
     has_prefix(name) && options::all().any(|option| option.spec().has_variable(name))
 }
 
-/// The warning for a `PODPREP_*` that is no option.
-pub fn unknown_variable(name: &OsStr) -> Option<Problem> {
+/// For a `PODPREP_*` that is no option.
+pub enum UnknownVariable {
+    /// It is within two edits of one that is.
+    Mistyped(Problem),
+    Other(Problem),
+}
+
+pub fn unknown_variable(name: &OsStr) -> Option<UnknownVariable> {
     let typed = name.as_bytes().strip_prefix(VARIABLE_PREFIX.as_bytes())?;
     if is_service_link(name.as_bytes()) || is_own_variable(name) {
         return None;
+    }
+    let distance = |variable: &String| edit_distance(name.as_bytes(), variable.as_bytes());
+    let specs = options::all()
+        .map(|option| option.spec())
+        .filter(|spec| spec.name != "help");
+    if typed.len() <= MAX_COMPARED_BYTES
+        && let Some(meant) = specs.map(Spec::variable).min_by_key(distance)
+        && distance(&meant) <= 2
+    {
+        return Some(UnknownVariable::Mistyped(
+            problem!(UnknownVariable, "{} is not an option of podprep", show(name);
+                "did you mean {meant}? If it is not for podprep, add --allow unknown-variable"),
+        ));
     }
     let fix = match nearest(typed) {
         Some(spec) => format!("did you mean {}?", spec.variable()),
         None => "remove it; podprep run --help lists the options".to_owned(),
     };
-    Some(
+    Some(UnknownVariable::Other(
         problem!(UnknownVariable, "{} is not an option of podprep, and is ignored", show(name);
             "{fix}"),
-    )
+    ))
 }
 
 /// Kubernetes makes such variables for each Service whose name begins with podprep.

@@ -17,6 +17,7 @@ pub use mistakes::is_own_variable;
 use crate::plan::{Destination, Plan, Scope, Word};
 use crate::report::{Kind, Problem, Result, problem, show};
 use command::Command;
+use mistakes::UnknownVariable;
 use options::environment::{DEFAULT_COMMAND, ONLY_FOR};
 use options::messages::{HELP, NO_ENV};
 use std::ffi::OsString;
@@ -66,8 +67,7 @@ pub fn parse(arguments: &[OsString], scope: &Scope) -> Result<Invocation> {
     };
     let mut warnings = Vec::new();
     if values.reads_variables() {
-        let names = scope.environment.iter().map(|(name, _)| name);
-        warnings.extend(names.filter_map(|name| mistakes::unknown_variable(name)));
+        warnings = judge_variables(&values, &plan, scope)?;
     }
     let action = action(&values, &plan.command, scope)?;
     Ok(Invocation {
@@ -75,6 +75,32 @@ pub fn parse(arguments: &[OsString], scope: &Scope) -> Result<Invocation> {
         plan,
         warnings,
     })
+}
+
+/// A slip in a variable must not start CMD as root, or without its files. Returns the warnings.
+fn judge_variables(values: &Values, plan: &Plan, scope: &Scope) -> Result<Vec<Problem>> {
+    let user = &options::identity::USER;
+    let is_allowed = plan.messages.log.allowed.contains(&Kind::UnknownVariable);
+    let mut warnings = Vec::new();
+    for (name, _) in scope
+        .environment
+        .iter()
+        .filter(|(name, _)| option::has_prefix(name))
+    {
+        if user.spec.has_variable(name)
+            && user.spec.commands.contains(&values.command)
+            && !values.has(user)
+        {
+            return Err(problem!(Usage, "PODPREP_USER is empty";
+                "name the user, or unset the variable; write 0 if root is meant"));
+        }
+        match mistakes::unknown_variable(name) {
+            Some(UnknownVariable::Mistyped(problem)) if !is_allowed => return Err(problem),
+            Some(UnknownVariable::Other(problem)) => warnings.push(problem),
+            _ => {}
+        }
+    }
+    Ok(warnings)
 }
 
 /// What can still be understood of a refused command line: how to report the refusal, and which

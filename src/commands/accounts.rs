@@ -24,7 +24,7 @@ pub fn build_passwd(context: &Context<'_>) -> Result<Option<(PathBuf, Passwd)>> 
                 "if CMD needs the account, write it to a volume with --passwd DIR; \
                  if not, add --allow passwd-not-visible"))?;
         }
-    } else if passwd.has_no_base {
+    } else if passwd.has_no_base && !context.plan.supervision.has_command {
         strictness.warn(
             problem!(PasswdNoBase, "this image has no /etc/passwd to start from";
             "mounted over another image's, the result would hide that image's accounts";
@@ -41,7 +41,8 @@ pub fn show_to_command(
     passwd: &Passwd,
     environment: &mut Environment,
 ) -> Result<()> {
-    if account_files::is_etc(directory) {
+    // A start script may take a preloaded nss_wrapper for its own, and remove its files.
+    if account_files::is_etc(directory) || passwd.is_in_effect {
         return Ok(());
     }
     let cause = match identity::nss_wrapper() {
@@ -62,9 +63,6 @@ pub fn show_to_command(
             "it is a static program, which nss_wrapper does not reach"
         }
     };
-    if passwd.is_in_effect {
-        return Ok(());
-    }
     let warning = problem!(PasswdNotVisible, "CMD will not see {}/passwd", show(directory);
         "{cause}";
         "write it in an init container and mount it at /etc/passwd by subPath, \

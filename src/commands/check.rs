@@ -1,7 +1,7 @@
 //! `podprep check`: is all that `prepare` would establish true now?
 
 use super::context::Context;
-use super::places::choose_home;
+use super::places::{self, choose_home};
 use super::{volumes, waiting};
 use crate::exec::Environment;
 use crate::plan::Plan;
@@ -35,7 +35,7 @@ fn check_container(mut context: Context<'_>, table: &mut Table) -> Result<()> {
     let is_home_known = home.is_ok();
     match &context.home {
         Some(path) if plan.identity.homes.is_empty() => {
-            table.observe("home", path, identity::inherited_home(path, &context.user)?)
+            table.observe("home", path, places::fault_of_inherited_home(&context)?)
         }
         None if is_home_known => {}
         path => table.add(
@@ -54,6 +54,13 @@ fn check_container(mut context: Context<'_>, table: &mut Table) -> Result<()> {
         table.add("directory", verified.map(|path| show(&path).to_string()));
     }
     let work = context.work(context.passwd()?.as_ref())?;
+    if !work.variables.is_empty() {
+        let changes = files::read_variables(&work);
+        table.add(
+            "variables",
+            changes.map(|_| "all have their values".to_owned()),
+        );
+    }
     if !work.jobs.is_empty() {
         files::verify(&work, table);
     }

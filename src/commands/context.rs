@@ -3,7 +3,7 @@
 use super::account_files;
 use crate::bytes;
 use crate::exec::Environment;
-use crate::files::{Job, VariableWork, Work};
+use crate::files::{Job, Variables, Work};
 use crate::fs::usable::{App, View};
 use crate::fs::{self, DirPolicy, Wanted};
 use crate::identity::{Accounts, Passwd, User};
@@ -147,19 +147,19 @@ impl<'a> Context<'a> {
         let (files, supervision) = (&self.plan.files, &self.plan.supervision);
         let mut work = Work {
             jobs: Vec::new(),
-            variables: VariableWork {
+            variables: Variables {
+                starting: self.environment.clone(),
                 exports: &files.exports,
                 assignments: &self.plan.variables.assignments,
                 required: &self.plan.variables.required,
                 skips_unfilled: self.plan.program.is_another,
             },
             glob_modes: &files.glob_modes,
-            environment: self.environment.clone(),
             watch: supervision.watch,
             may_resume: supervision.watch == Watch::All && !supervision.has_command,
         };
         if let Some(home) = &self.home {
-            work.environment.set(b"HOME", bytes::of_path(home));
+            work.variables.starting.set(b"HOME", bytes::of_path(home));
         }
         for rule in &files.rules {
             let mode = rule.options.mode.unwrap_or(files.mode);

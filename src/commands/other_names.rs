@@ -1,4 +1,4 @@
-//! podprep under the name gosu, tini, tini-static or dumb-init.
+//! podprep under the name gosu, su-exec, tini, tini-static or dumb-init.
 //!
 //! `cli::names` makes the plan. Here are the few steps that such a plan needs, and each program's
 //! own exit codes. The supervisor is the one that `--init` uses.
@@ -23,7 +23,7 @@ use std::convert::Infallible;
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-/// All three programs exit with this for a failure of their own.
+/// All these programs exit with this for a failure of their own.
 const FAILURE: u8 = 1;
 
 /// Which of the programs this is, if any.
@@ -32,9 +32,9 @@ pub fn name_of(program: &OsStr) -> Option<Name> {
     // being told that it is podprep.
     if process::gained_privilege_at_exec()
         && let Ok(file) = std::fs::read_link("/proc/self/exe")
-        && Name::of(file.as_os_str()) == Some(Name::Gosu)
+        && let Some(name @ (Name::Gosu | Name::SuExec)) = Name::of(file.as_os_str())
     {
-        return Some(Name::Gosu);
+        return Some(name);
     }
     Name::of(program)
 }
@@ -46,7 +46,9 @@ pub fn main(name: Name, arguments: &[OsString], scope: Scope, inherited_mask: Si
             report::start(&plan.messages.log);
             let environment = Environment::from(scope);
             match name {
-                Name::Gosu => gosu(&plan, environment, inherited_mask).map(|never| match never {}),
+                Name::Gosu | Name::SuExec => {
+                    gosu(&plan, environment, inherited_mask).map(|never| match never {})
+                }
                 Name::Tini | Name::DumbInit => init(name, &plan, &environment, inherited_mask),
             }
         }
@@ -89,9 +91,11 @@ fn gosu(plan: &Plan, mut environment: Environment, inherited_mask: Signals) -> R
 fn refuse_set_id() -> Result<()> {
     let has_bits = stat("/proc/self/exe").is_ok_and(|file| file.st_mode & (S_ISUID | S_ISGID) != 0);
     if has_bits || (process::gained_privilege_at_exec() && !getuid().is_root()) {
-        return Err(problem!(PrivilegeDropFailed, "gosu refuses to run set-id";
+        return Err(
+            problem!(PrivilegeDropFailed, "this program refuses to run set-id";
             "with the setuid or setgid bit, or capabilities on its file, it lets anyone be root";
-            "run chmod ug-s on it, and start the container as root"));
+            "run chmod ug-s on it, and start the container as root"),
+        );
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::context::Context;
 use crate::fs::{self, DirPolicy};
 use crate::identity;
 use crate::plan::Plan;
-use crate::report::{self, Result, show};
+use crate::report::{self, Problem, Result, show};
 use nix::errno::Errno;
 use nix::sys::stat::stat;
 use std::path::{Path, PathBuf};
@@ -45,13 +45,25 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
 
 /// Nobody asked for this home, so what is wrong with it is only a warning.
 pub fn examine_inherited_home(context: &Context<'_>) -> Result<()> {
-    if context.plan.identity.homes.is_empty()
-        && let Some(home) = &context.home
-        && let Some(problem) = identity::inherited_home(home, &context.user)?
-    {
-        context.plan.messages.strictness.warn(problem)?;
+    match fault_of_inherited_home(context)? {
+        Some(problem) => context.plan.messages.strictness.warn(problem),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// A system account has a home that does not exist. That is no fault, unless the options show that
+/// the identity matters.
+pub fn fault_of_inherited_home(context: &Context<'_>) -> Result<Option<Problem>> {
+    let identity = &context.plan.identity;
+    let is_expected = identity.expect_uid.is_some() || identity.expect_gid.is_some();
+    let is_absent =
+        |home: &Path| matches!(stat(home), Err(Errno::ENOENT)) || home == Path::new("/dev/null");
+    match &context.home {
+        Some(home) if identity.homes.is_empty() && (is_expected || !is_absent(home)) => {
+            identity::inherited_home(home, &context.user)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Enters the first usable `--workdir` and returns it. Without one, the cwd is only judged.

@@ -1,6 +1,7 @@
 //! `podprep prepare`, whose steps are also the first of `podprep run`.
 
 use super::context::Context;
+use super::environment::without_cmd;
 use super::volumes::Paths;
 use super::{accounts, following, places, staging, volumes, waiting};
 use crate::exec::Environment;
@@ -26,7 +27,8 @@ pub struct Prepared<'a> {
 
 pub fn prepare(plan: &Plan, environment: &Environment) -> Result<u8> {
     let mut prepared = prepare_container(plan, environment)?;
-    waiting::wait_without_cmd(&mut prepared.waiter, &prepared.context, environment)?;
+    let environment = without_cmd(&prepared.context, &prepared.staged.variables, environment);
+    waiting::wait_without_cmd(&mut prepared.waiter, &prepared.context, &environment)?;
     if plan.supervision.watch != Watch::All {
         interrupt::check()?;
         return Ok(0);
@@ -61,7 +63,7 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
         plan.command.is_empty(),
     );
     waiter.for_files()?;
-    wait::warn_of_partial_sources(plan)?;
+    wait::refuse_partial_sources(plan)?;
 
     let passwd = accounts::build_passwd(&context)?;
     let (staged, follower) = staging::stage(&context, passwd.as_ref())?;

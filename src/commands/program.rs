@@ -4,7 +4,6 @@ use crate::bytes;
 use crate::exec::{self, Environment};
 use crate::plan::{Files, Plan, Watch};
 use crate::report::{self, Result, Shown};
-use std::ffi::OsStr;
 use std::mem::take;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -15,12 +14,10 @@ pub fn choose(plan: &mut Plan, environment: &Environment) -> Result<()> {
     {
         plan.command.insert(0, default.clone());
     }
-    let only_for = &plan.program.only_for;
+    let words: Vec<&[u8]> = plan.command.iter().map(|word| word.as_bytes()).collect();
     if let Some(first) = plan.command.first()
-        && !only_for.is_empty()
-        && !only_for
-            .iter()
-            .any(|name| base_name(name) == base_name(first))
+        && !plan.program.only_for.is_empty()
+        && !plan.program.is_named_in(&words)
     {
         // A whole command line in one word may hold a password, and exec will refuse it.
         let (name, _) = bytes::cut(first.as_bytes(), b' ');
@@ -46,10 +43,6 @@ fn names_program(plan: &Plan, environment: &Environment) -> bool {
     let workdir = workdirs.find(|workdir| !workdir.is_in_home() && workdir.path.is_dir());
     let cwd = workdir.map_or(Path::new("."), |workdir| &workdir.path);
     !first.as_bytes().starts_with(b"-") && !exec::is_data_file(first, cwd, environment)
-}
-
-fn base_name(program: &OsStr) -> &[u8] {
-    bytes::cut_last(program.as_bytes(), b'/').1
 }
 
 /// Keeps who CMD is and how it is supervised. The meshes stay too, since `--shutdown` needs them.

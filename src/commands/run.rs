@@ -1,9 +1,9 @@
 //! `podprep run`: prepare, then become CMD, or its parent.
 
-use super::environment::set_variables;
+use super::environment::{set_variables, unset};
 use super::following;
 use super::prepare::{self, Prepared};
-use super::sidecars::{grace_after, stop_sidecars, warn_of_bypass};
+use super::sidecars::{grace_after, refuse_bypass, stop_sidecars};
 use super::waiting::Programs;
 use crate::exec::{self, Environment};
 use crate::interrupt;
@@ -41,7 +41,7 @@ fn prepare_and_start(
     found: &mut Option<Vec<Sidecar>>,
 ) -> Result<u8> {
     let prepared = prepare::prepare_container(plan, &environment)?;
-    let sidecars = found.insert(wait::find_sidecars(&plan.waiting)?);
+    let sidecars = found.insert(wait::await_sidecars(&plan.waiting)?);
     set_variables(&prepared, &mut environment)?;
     let Prepared {
         context,
@@ -51,7 +51,7 @@ fn prepare_and_start(
         ..
     } = prepared;
     let user = &context.user;
-    warn_of_bypass(user, sidecars, plan.messages.strictness)?;
+    refuse_bypass(user, sidecars)?;
     if !plan.program.is_another {
         let programs = Programs {
             user,
@@ -59,6 +59,7 @@ fn prepare_and_start(
         };
         waiter.for_services(sidecars, &programs)?;
     }
+    unset(&plan.variables, &mut environment);
     user.prepare_drop();
 
     let become_command = |last_look: fn() -> Result<()>| {

@@ -3,23 +3,24 @@
 use crate::identity::User;
 use crate::mesh::Mesh;
 use crate::plan::{Plan, Shutdown};
-use crate::report::{Kind, Problem, Result, Strictness, problem};
+use crate::report::{self, Kind, Problem, Result, problem};
 use crate::wait::{self, Sidecar};
 use std::time::Duration;
 
 /// When podprep fails at once, the sidecar that it must stop may not be listening yet.
 const SIDECAR_START_GRACE: Duration = Duration::from_secs(10);
 
-pub fn warn_of_bypass(user: &User, sidecars: &[Sidecar], strictness: Strictness) -> Result<()> {
+pub fn refuse_bypass(user: &User, sidecars: &[Sidecar]) -> Result<()> {
     for mesh in Mesh::ALL {
         let is_present = sidecars.iter().any(|sidecar| sidecar.mesh == mesh);
         if !is_present || !mesh.is_bypassed_by(user.uid, user.gid) {
             continue;
         }
-        strictness.warn(
-            problem!(MeshBypassed, "CMD's traffic will bypass {mesh}, unencrypted and unchecked";
+        report::refuse(
+            problem!(MeshBypassed, "CMD's traffic would bypass {mesh}, unencrypted and unchecked";
                 "it runs as {}:{}, and the mesh takes that for its own proxy", user.uid, user.gid;
-                "choose another runAsUser and runAsGroup, or another --user"),
+                "choose another runAsUser and runAsGroup, or another --user; if that is meant, \
+                 add --allow mesh-bypassed"),
         )?;
     }
     Ok(())

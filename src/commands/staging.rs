@@ -18,7 +18,7 @@ pub fn stage<'a>(
     let (has_files, has_variables) = (!work.jobs.is_empty(), !work.variables.is_empty());
     files::warn_of_unused_modes(&work, plan.files.has_mode, strictness)?;
     if plan.supervision.watch == Watch::All {
-        files::warn_if_never_changing(&plan.files, strictness)?;
+        files::warn_if_never_changing(plan, strictness)?;
     }
     if !has_files && !has_variables {
         return Ok((Staged::default(), None));

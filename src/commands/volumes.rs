@@ -157,9 +157,11 @@ fn add_paths(context: &Context<'_>, spared: &mut Spared) {
             continue;
         };
         if let Origin::Copy(source) | Origin::Template(source) = &rule.origin {
-            spared
-                .files
-                .extend(source.file_name().map(|name| path.join(name)));
+            let name = Path::new(source.file_name().unwrap_or_default());
+            spared.files.push(match rule.options.envsubst {
+                true => path.join(files::without_suffix(name)),
+                false => path.join(name),
+            });
         }
         spared.files.push(path.clone());
         spared.destinations.push((path, policy));

@@ -2,14 +2,14 @@
 //! started.
 
 use super::context::Context;
-use super::places;
+use super::{environment, places};
 use crate::exec::{self, Environment};
+use crate::files;
 use crate::identity::User;
 use crate::plan::{Address, Plan};
 use crate::report::{Result, Table};
 use crate::sys::signals::Signals;
 use crate::wait::{self, Launcher, Waiter};
-use crate::{bytes, cli};
 use std::convert::Infallible;
 use std::ffi::OsString;
 
@@ -36,10 +36,10 @@ pub fn wait_without_cmd(
     context: &Context<'_>,
     environment: &Environment,
 ) -> Result<()> {
-    let mut sidecars = wait::find_sidecars(&context.plan.waiting)?;
+    let mut sidecars = wait::await_sidecars(&context.plan.waiting)?;
     let programs = Programs {
         user: &context.user,
-        environment: &environment_without_cmd(context, environment),
+        environment,
     };
     waiter.for_services(&mut sidecars, &programs)
 }
@@ -55,26 +55,21 @@ pub fn ask_once(plan: &Plan, environment: &Environment, table: &mut Table) {
     if targets.any(|target| matches!(target.address, Address::Exec(_)))
         && let Ok(mut context) = Context::new(plan, environment, true)
     {
-        // A home that cannot be used has its own row, too.
+        // A home or a variable that cannot be used has its own row, too.
         let _ = places::choose_home(&mut context);
+        let changes = context
+            .work(None)
+            .and_then(|work| files::read_variables(&work));
         let programs = Programs {
             user: &context.user,
-            environment: &environment_without_cmd(&context, environment),
+            environment: &environment::without_cmd(
+                &context,
+                &changes.unwrap_or_default(),
+                environment,
+            ),
         };
         wait::ask_once(&plan.waiting, &sidecars, Some(&programs), table);
     } else {
         wait::ask_once(&plan.waiting, &sidecars, None, table);
     }
-}
-
-/// As much of CMD's environment as there is where podprep starts no CMD.
-fn environment_without_cmd(context: &Context<'_>, inherited: &Environment) -> Environment {
-    let mut environment = Environment(inherited.0.clone());
-    environment
-        .0
-        .retain(|(name, _)| !cli::is_own_variable(name));
-    if let Some(home) = &context.home {
-        environment.set(b"HOME", bytes::of_path(home));
-    }
-    environment
 }

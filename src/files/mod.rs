@@ -24,9 +24,10 @@ pub use keys::Material;
 pub use preview::{recorded_paths, warn_of_unused_modes};
 #[cfg(any(test, fuzzing))]
 pub use publish::record;
-pub use source::export::VariableWork;
+pub use source::envsubst::without_suffix;
+pub use source::export::{Change, Variables};
 pub use source::unwatchable::warn_if_never_changing;
 #[cfg(any(test, fuzzing))]
 pub use source::{placeholder::Piece, placeholder::next_piece, text::TextFilter};
 pub use stage::{Staged, stage};
-pub use verify::verify;
+pub use verify::{read_variables, verify};

@@ -23,11 +23,10 @@ pub fn scan<'a>(
     (sources, limits): (&mut Sources, &mut Limits),
 ) -> (report::Result<Candidate<'a>>, Look) {
     let job = &work.jobs[index];
-    let environment = &work.environment;
     let scanned = Scan {
         job,
         occasion,
-        environment,
+        variables: &work.variables,
         sources,
         limits,
     }

@@ -4,6 +4,7 @@ use super::examine::examine;
 use super::inventory::job::Work;
 use super::inventory::set::Set;
 use super::publish::{Fault, Form, Survey};
+use super::source::export::Change;
 use super::source::resolve::Sources;
 use super::start;
 use crate::fs::failure::{not_staged, wrong_owner_or_mode};
@@ -19,6 +20,16 @@ struct Findings {
     unreadable: usize,
     faults: Vec<Problem>,
     warnings: Vec<Problem>,
+}
+
+/// What `--export` and `--set` do to the environment.
+pub fn read_variables(work: &Work<'_>) -> report::Result<Vec<Change>> {
+    with_retries(|| {
+        let mut sources = Sources::default();
+        let changes = work.read_variables(&mut sources, &mut Vec::new());
+        sources.confirm()?;
+        Ok(changes?)
+    })
 }
 
 pub fn verify(work: &Work<'_>, table: &mut Table) {

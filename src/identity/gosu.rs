@@ -1,4 +1,4 @@
-//! The drop that podprep makes under the name gosu.
+//! The drop that podprep makes under the names gosu and su-exec.
 
 use super::user::User;
 use crate::report::{Result, problem, reason};
@@ -6,8 +6,8 @@ use nix::errno::Errno;
 use nix::unistd::{Gid, setgid, setgroups, setuid};
 
 impl User {
-    /// Changes the groups, the gid and the uid, and nothing else. `--user` also empties the
-    /// bounding set, but scripts rely on gosu to start a program that has capabilities on its file.
+    /// Changes the groups, the gid and the uid, and nothing else. `--user` also sets
+    /// `no_new_privs`, but scripts rely on gosu to start a program that has capabilities on its file.
     pub fn become_as_gosu_does(&self) -> Result<()> {
         let change = || {
             // gosu's setgroups fails for a caller that is not root, even one that names itself.
@@ -19,8 +19,8 @@ impl User {
         };
         change().map_err(|errno| {
             problem!(PrivilegeDropFailed, "failed switching the user";
-                "{}: gosu needs root, with the SETUID and SETGID capabilities", reason(errno);
-                "call gosu only if id -u prints 0, or use podprep run --user, \
+                "{}: that needs root, with the SETUID and SETGID capabilities", reason(errno);
+                "call it only if id -u prints 0, or use podprep run --user, \
                  which carries on without root")
         })
     }

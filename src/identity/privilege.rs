@@ -2,7 +2,7 @@
 //!
 //! After `become_for_good`, the process has the user's ids and groups, and no capability but those
 //! of `--keep-caps`. Each step needs a privilege that a later one gives up, so the order is fixed:
-//! groups and gids (SETGID), the bounding set (SETPCAP), uids (SETUID), the other capability sets.
+//! groups and gids (SETGID), uids (SETUID), and then the capability sets.
 //! Securebits can make the kernel leave capabilities in place when the uids change. So the sets are
 //! emptied explicitly, and the drop ends by trying to become root again, which must fail. After any
 //! error the credentials are half changed: the caller must exit, and never start CMD.
@@ -15,16 +15,12 @@ use super::user::{Switch, User};
 use crate::fs::guard;
 use crate::plan::Owner;
 use crate::report::{Problem, Result, problem, reason};
-use crate::sys::process::drop_from_bounding_set;
 use caps::Capability;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::unistd::{self, Gid, Uid};
 
 const ROOT: Uid = Uid::from_raw(0);
-
-/// The kernel's capability sets have this many bits.
-const MAX_CAPABILITIES: u8 = 64;
 
 /// Also shuts out ptrace and /proc/PID/mem. Exec undoes it, so CMD is not affected.
 pub fn forbid_core_dumps() {
@@ -85,8 +81,8 @@ impl User {
             return self.set_all_uids();
         }
 
-        if !shrink_bounding_set(kept) && self.uid == 0 {
-            // Exec gives root its whole bounding set back, unless it may gain nothing.
+        // Exec would give root all its capabilities back, and a setuid program would give anyone root.
+        if self.uid == 0 || !switch.allow_escalation {
             prctl::set_no_new_privs().map_err(|errno| self.refused("prctl", errno))?;
         }
         if !kept.is_empty() {
@@ -137,20 +133,4 @@ impl User {
             "{call}: {}", reason(errno);
             "{fix}")
     }
-}
-
-/// Returns false if nothing could be dropped, as without CAP_SETPCAP. It goes by number, because
-/// the kernel may have capabilities that the `caps` crate has no name for.
-fn shrink_bounding_set(kept: &[Capability]) -> bool {
-    let mut has_shrunk = false;
-    for number in 0..MAX_CAPABILITIES {
-        if kept.iter().any(|capability| capability.index() == number) {
-            continue;
-        }
-        if !drop_from_bounding_set(number) {
-            break;
-        }
-        has_shrunk = true;
-    }
-    has_shrunk
 }

@@ -1,12 +1,12 @@
-//! `--user` and `--owner`, resolved against the image's accounts by gosu's rules.
+//! `--user` and `--owner`, resolved against the image's accounts much as gosu does it.
 
 use super::accounts::{Account, Accounts};
 use super::{capabilities, streams};
 use crate::bytes;
 use crate::fs::access;
 use crate::fs::guard::Credentials;
-use crate::plan::{Id, Identity, Owner, UserSpec};
-use crate::report::{self, Result, append};
+use crate::plan::{Id, Identity, Owner, UserRules, UserSpec};
+use crate::report::{self, Result};
 use caps::Capability;
 use nix::unistd::{getegid, geteuid};
 use std::path::PathBuf;
@@ -25,8 +25,7 @@ pub struct User {
 pub(super) struct Switch {
     pub supplementary: Vec<u32>,
     pub keep_caps: Vec<Capability>,
-    /// The groups that the runtime gave to the container, whether or not they are kept.
-    runtime_groups: Vec<u32>,
+    pub allow_escalation: bool,
     /// Whose the files are, unless an option names another owner.
     owner: Owner,
 }
@@ -47,7 +46,9 @@ impl User {
         let (uid, written_gid) = resolve_ids(spec, &accounts)?;
         let account = accounts.user(&spec.user);
         let own_gid = written_gid.or(account.map(|account| account.gid));
-        let gid = own_gid.unwrap_or(current.gid);
+        let leaves_group_zero =
+            plan.rules == UserRules::Podprep && (current.uid, current.gid) == (0, 0);
+        let gid = own_gid.unwrap_or(if leaves_group_zero { uid } else { current.gid });
         let home = account.and_then(home_of);
 
         // One image must serve both a root start and a platform that imposes its own uid.
@@ -70,12 +71,13 @@ impl User {
             (Some(account), None) => memberships(account, &accounts),
             _ => Vec::new(),
         };
-        let runtime_groups = runtime_groups(&access::groups(), &accounts);
+        let mut added = Vec::from_iter((plan.rules == UserRules::SuExec).then_some(gid));
         if plan.keep_groups {
-            for group in &runtime_groups {
-                if !supplementary.contains(group) {
-                    supplementary.push(*group);
-                }
+            added.extend(runtime_groups(&access::groups(), &accounts));
+        }
+        for group in added {
+            if !supplementary.contains(&group) {
+                supplementary.push(group);
             }
         }
         Ok(User {
@@ -85,7 +87,7 @@ impl User {
             switch: Some(Switch {
                 supplementary,
                 keep_caps: plan.keep_caps.clone(),
-                runtime_groups,
+                allow_escalation: plan.allow_escalation,
                 owner: Owner {
                     uid,
                     gid: written_gid,
@@ -95,23 +97,10 @@ impl User {
         })
     }
 
-    /// Does what only root can do for CMD, and says which groups the drop will cost it.
+    /// Does what only root can do for CMD.
     pub fn prepare_drop(&self) {
-        let Some(switch) = &self.switch else { return };
-        if self.uid != 0 {
+        if self.is_to_drop() {
             streams::hand_over(self.uid);
-        }
-        let kept = self.groups();
-        let mut lost = String::new();
-        for group in &switch.runtime_groups {
-            if !kept.contains(group) {
-                append(&mut lost, ", ", group);
-            }
-        }
-        if !lost.is_empty() {
-            report::step(format_args!(
-                "--user drops the container's groups {lost}; --keep-groups would keep them"
-            ));
         }
     }
 

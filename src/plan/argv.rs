@@ -1,7 +1,9 @@
 //! The words of `exec:PROGRAM ARGS`.
 
+use super::environment::is_shell_name;
 use super::placeholder::{Meaning, segments};
 use super::word::{Parsed, Word};
+use crate::bytes;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -45,6 +47,15 @@ pub fn parse_program(line: Word<'_>) -> Parsed<Vec<OsString>> {
     words.extend(word.map(OsString::from_vec));
     if words.first().is_none_or(|program| program.is_empty()) {
         return Err("write exec:PROGRAM ARGS".into());
+    }
+    if let (name, Some(_)) = bytes::cut(words[0].as_encoded_bytes(), b'=')
+        && is_shell_name(name)
+    {
+        return Err(
+            "no shell runs this, so begin with the program, and set its variables with \
+                    --export or --set"
+                .into(),
+        );
     }
     Ok(words)
 }

@@ -1,5 +1,6 @@
 //! CMD's variables, and the options that change them.
 
+use super::glob::Glob;
 use super::word::{Parsed, Scope, Word};
 use crate::bytes;
 use crate::report::{Shown, show};
@@ -17,7 +18,7 @@ pub struct Environment(pub Vec<(OsString, OsString)>);
 pub struct Variables {
     pub assignments: Vec<Assignment>,
     pub required: Vec<Vec<u8>>,
-    pub unset: Vec<Vec<u8>>,
+    pub unset: Vec<Glob>,
     pub umask: Option<u32>,
 }
 
@@ -37,6 +38,12 @@ pub struct Assignment {
     pub name: Vec<u8>,
     /// VALUE as it was written. It is filled in later, when the exports are known.
     pub template: Vec<u8>,
+}
+
+impl Variables {
+    pub fn unsets(&self, name: &[u8]) -> bool {
+        self.unset.iter().any(|glob| glob.matches(name))
+    }
 }
 
 impl From<Scope> for Environment {
@@ -150,6 +157,10 @@ pub fn parse_one_variable_name(word: Word<'_>) -> Parsed<Vec<u8>> {
         return Err("name one variable, and repeat the option for each other".into());
     }
     Ok(name)
+}
+
+pub fn parse_variable_glob(word: Word<'_>) -> Parsed<Glob> {
+    Glob::parse(&parse_one_variable_name(word)?)
 }
 
 /// A letter or `_`, then letters, digits and `_`.

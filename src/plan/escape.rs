@@ -8,6 +8,8 @@ pub enum Escape {
     Url,
     Xml,
     Pgpass,
+    /// None, even where the destination's name would choose one.
+    Raw,
 }
 
 /// Why the syntax cannot hold a value. It never quotes the value.
@@ -21,6 +23,7 @@ impl Escape {
             (Some(rest), b"url") => (rest, Some(Escape::Url)),
             (Some(rest), b"xml") => (rest, Some(Escape::Xml)),
             (Some(rest), b"pgpass") => (rest, Some(Escape::Pgpass)),
+            (Some(rest), b"raw") => (rest, Some(Escape::Raw)),
             _ => (inside, None),
         }
     }
@@ -31,6 +34,17 @@ impl Escape {
             Escape::Url => Ok(url(value)),
             Escape::Xml => xml(value),
             Escape::Pgpass => pgpass(value),
+            Escape::Raw => Ok(value.to_vec()),
+        }
+    }
+
+    /// The one that a file of this name needs.
+    pub fn of_name(name: &[u8]) -> Escape {
+        match bytes::cut_last(name, b'.') {
+            (Some(_), b"json") => Escape::Json,
+            (Some(_), b"xml") => Escape::Xml,
+            (Some(b""), b"pgpass") => Escape::Pgpass,
+            _ => Escape::Raw,
         }
     }
 }

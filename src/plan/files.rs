@@ -52,6 +52,7 @@ pub struct FileOptions {
     pub optional: bool,
     pub text: bool,
     pub follow: bool,
+    pub envsubst: bool,
     /// None leaves the layout to podprep.
     pub atomic: Option<bool>,
     pub quick: bool,
@@ -98,7 +99,7 @@ impl Rule {
     }
 
     pub fn parse_template(word: Word<'_>) -> Parsed<Rule> {
-        let accepted = [SOURCE_OPTS, &["atomic"]].concat();
+        let accepted = [SOURCE_OPTS, &["atomic", "envsubst"]].concat();
         Rule::parse(word, &accepted, |source| {
             Ok(Origin::Template(source.path()?))
         })
@@ -173,6 +174,7 @@ impl FileOptions {
                 (b"follow", None) => options.follow = true,
                 (b"atomic", None) => options.atomic = Some(true),
                 (b"atomic", Some(value)) => options.atomic = Some(value.boolean()?),
+                (b"envsubst", None) => options.envsubst = true,
                 (b"quick", None) => options.quick = true,
                 (b"keep", None) => options.replace = false,
                 (b"replace", None) => options.replace = true,

@@ -17,12 +17,25 @@ pub struct Identity {
     pub user: Option<UserSpec>,
     pub keep_caps: Vec<Capability>,
     pub keep_groups: bool,
+    pub allow_escalation: bool,
+    pub rules: UserRules,
     pub expect_uid: Option<Expected>,
     pub expect_gid: Option<Expected>,
     pub homes: Vec<PathBuf>,
     pub workdirs: Vec<Destination>,
     pub passwd: Option<Destination>,
     pub username: Option<Vec<u8>>,
+}
+
+/// Whose rules give the user its groups.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum UserRules {
+    /// A number with no account is never left in group 0.
+    #[default]
+    Podprep,
+    Gosu,
+    /// As gosu's, and the primary group is among the others too.
+    SuExec,
 }
 
 #[derive(Clone, PartialEq)]

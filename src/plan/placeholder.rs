@@ -45,10 +45,12 @@ impl<'a> Variable<'a> {
         let (_, value) = environment
             .iter()
             .find(|(name, _)| name.as_bytes() == self.name)?;
-        if value.is_empty() && self.default.is_some() {
-            return None;
-        }
-        Some(value.as_bytes())
+        Some(value.as_bytes()).filter(|value| self.takes(value))
+    }
+
+    /// Whether this value of the variable counts. An empty one gives way to a default.
+    pub fn takes(&self, value: &[u8]) -> bool {
+        !value.is_empty() || self.default.is_none()
     }
 
     pub fn value(&self, environment: &[(OsString, OsString)]) -> Result<Vec<u8>, Unfilled> {
@@ -56,10 +58,10 @@ impl<'a> Variable<'a> {
             .given(environment)
             .or(self.default)
             .ok_or(Unfilled::Unset)?;
-        match self.escape {
-            Some(escape) => escape.apply(value).map_err(Unfilled::Unescapable),
-            None => Ok(value.to_vec()),
-        }
+        self.escape
+            .unwrap_or(Escape::Raw)
+            .apply(value)
+            .map_err(Unfilled::Unescapable)
     }
 }
 
@@ -77,7 +79,7 @@ pub enum Meaning<'a> {
 }
 
 /// In an option only `${env:` is special, and `$${env:` stands for it. Every other `$` means
-/// itself, as it did before options had placeholders.
+/// itself.
 pub fn segments(mut text: &[u8]) -> Vec<Segment<'_>> {
     let mut segments = Vec::new();
     while let [_, after_first @ ..] = text {

@@ -1,15 +1,17 @@
 //! `--default-command` and `--only-for`: the program that an image is for.
 
+use super::glob::Glob;
 use super::word::{Parsed, Word};
 use crate::bytes;
 use crate::report::Problem;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 #[derive(Default)]
 pub struct Program {
     pub default: Option<OsString>,
-    pub only_for: Vec<OsString>,
+    /// Base names.
+    pub only_for: Vec<Glob>,
     /// An option could not be filled in. That is an error unless `--only-for` skips the option,
     /// which is not known until CMD has been looked at.
     pub unfilled_option: Option<Problem>,
@@ -25,4 +27,29 @@ pub fn parse_program(word: Word<'_>) -> Parsed<OsString> {
         return Err("name one program, with no arguments".into());
     }
     Ok(OsString::from_vec(program.into()))
+}
+
+pub fn parse_program_glob(word: Word<'_>) -> Parsed<Glob> {
+    Glob::parse(bytes::cut_last(parse_program(word)?.as_bytes(), b'/').1)
+}
+
+impl Program {
+    /// Whether a word of the command, or of a shell's `-c` text in it, names one of `only_for`.
+    /// The value of an option, as in `psql -U postgres`, does not count.
+    pub fn is_named_in(&self, words: &[&[u8]]) -> bool {
+        let previous = std::iter::once(&b""[..]).chain(words.iter().copied());
+        words
+            .iter()
+            .zip(previous)
+            .any(|(word, previous)| match previous {
+                [b'-', letters @ .., b'c'] if letters.iter().all(u8::is_ascii_alphabetic) => word
+                    .split(|byte| b";&|()`\n".contains(byte))
+                    .any(|command| {
+                        let words = command.split(|byte| b" \t\"'<>".contains(byte));
+                        self.is_named_in(&Vec::from_iter(words.filter(|word| !word.is_empty())))
+                    }),
+                [b'-', _, ..] if previous != b"--" && !previous.contains(&b'=') => false,
+                _ => self.only_for.iter().any(|glob| glob.matches(word)),
+            })
+    }
 }

@@ -9,6 +9,8 @@ pub struct Waiting {
     /// `--mesh none` adds nothing here.
     pub meshes: Vec<MeshChoice>,
     pub annotations: PathBuf,
+    /// An option has named that file.
+    pub requires_annotations: bool,
     pub targets: Vec<Target>,
     /// `None` waits for ever.
     pub timeout: Option<Duration>,

@@ -20,7 +20,7 @@ pub use log::{LogSettings, Verbosity, detail, fail, print, start, step, warn};
 pub use mask::Mask;
 pub use output::{print_to_stderr, stop_waiting_for_readers};
 pub(crate) use problem::problem;
-pub use problem::{Problem, Result};
+pub use problem::{Problem, Result, is_in_pod};
 pub use show::{Shown, append, attributes, errno_of, files, reason, show};
 pub use strictness::{Strictness, refuse};
 pub use table::Table;

@@ -46,7 +46,10 @@ impl Problem {
         cause: Arguments<'_>,
         fix: Arguments<'_>,
     ) -> Problem {
-        let [message, cause, fix] = [message, cause, fix].map(fmt::format);
+        let [message, cause, mut fix] = [message, cause, fix].map(fmt::format);
+        if is_in_pod() {
+            remove_docker_forms(&mut fix);
+        }
         Problem(Box::new(Details {
             kind,
             exit_code: kind.exit_code(),
@@ -78,6 +81,20 @@ impl Problem {
     pub fn caused_by_signal(mut self, number: i32) -> Problem {
         self.0.exit_code = 128u8.saturating_add(u8::try_from(number).unwrap_or(0));
         self
+    }
+}
+
+/// The kubelet gives every container this variable.
+pub fn is_in_pod() -> bool {
+    std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+}
+
+/// A cure gives its form for Docker in brackets, which is of no use in a pod.
+fn remove_docker_forms(fix: &mut String) {
+    while let Some(start) = fix.find(" (with Docker, ")
+        && let Some(length) = fix[start..].find(')')
+    {
+        fix.replace_range(start..=start + length, "");
     }
 }
 

@@ -1,28 +1,8 @@
-//! Which warnings end a run: `--strict` and `--deny`, less `--allow`.
+//! Which warnings end a run: `--deny`, less `--allow`.
 
 use super::kind::Kind;
 use super::log;
 use super::problem::{Problem, Result};
-
-/// The warnings of 0.1.0. `--strict` keeps to these, so that an upgrade which learns a new warning
-/// cannot stop a deployment that works. A new warning therefore needs a new name.
-const STRICT: [Kind; 15] = [
-    Kind::UnknownVariable,
-    Kind::NeverChanges,
-    Kind::SshKeyRejected,
-    Kind::NotStatic,
-    Kind::RefreshFailed,
-    Kind::WaitTimeout,
-    Kind::WatchDegraded,
-    Kind::NotInMemory,
-    Kind::WatchLocksOut,
-    Kind::HomeUnusable,
-    Kind::WorkdirUnusable,
-    Kind::MeshBypassed,
-    Kind::PasswdEntryMissing,
-    Kind::PasswdNoBase,
-    Kind::PasswdNotVisible,
-];
 
 /// The set of warnings that count as errors. A step is given one only until CMD starts: after
 /// that, no warning is worth ending CMD for.
@@ -35,9 +15,8 @@ impl Strictness {
     /// Every warning is only logged.
     pub const NONE: Strictness = Strictness(0);
 
-    pub fn new(strict: bool, denied: &[Kind], allowed: &[Kind]) -> Strictness {
-        let strict = if strict { bits(&STRICT) } else { 0 };
-        Strictness((strict | bits(denied)) & !bits(allowed))
+    pub fn new(denied: &[Kind], allowed: &[Kind]) -> Strictness {
+        Strictness(bits(denied) & !bits(allowed))
     }
 
     pub fn denies(self, kind: Kind) -> bool {
@@ -65,23 +44,4 @@ pub fn refuse(problem: Problem) -> Result<()> {
 
 fn bits(kinds: &[Kind]) -> u128 {
     kinds.iter().fold(0, |bits, kind| bits | 1 << *kind as u32)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn strict_denies_only_the_first_releases_warnings() {
-        let strict = Strictness::new(true, &[], &[]);
-        assert!(strict.denies(Kind::NotInMemory));
-        assert!(!strict.denies(Kind::HomeDisagrees));
-    }
-
-    #[test]
-    fn allow_wins_over_strict_and_deny() {
-        let strictness = Strictness::new(true, Kind::ALL, &[Kind::NotInMemory]);
-        assert!(!strictness.denies(Kind::NotInMemory));
-        assert!(strictness.denies(Kind::HomeDisagrees));
-    }
 }

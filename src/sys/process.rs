@@ -93,15 +93,6 @@ pub fn reap_any() -> Option<(Pid, Exit)> {
     Some((Pid::from_raw(pid), Exit::from_wait_status(status)))
 }
 
-/// Takes a capability out of the bounding set, and says whether that worked. It fails without
-/// CAP_SETPCAP, and past the kernel's last capability. It takes a number because the kernel may
-/// have capabilities that the `caps` crate has no name for.
-pub fn drop_from_bounding_set(capability: u8) -> bool {
-    let capability = libc::c_ulong::from(capability);
-    // SAFETY: takes no pointer.
-    unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) == 0 }
-}
-
 /// Whether the exec of this program was a privileged one: by a set-id bit, by capabilities on its
 /// file, or by a security module's transition.
 pub fn gained_privilege_at_exec() -> bool {

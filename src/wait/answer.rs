@@ -21,6 +21,7 @@ pub enum Answer {
     Closed,
     NotHttp,
     NoSuchHost,
+    NoNameServer,
     LookupTimedOut,
     Empty,
     /// A program failed.
@@ -74,6 +75,7 @@ impl Display for Answer {
             Answer::Closed => "connection closed without an answer",
             Answer::NotHttp => "an answer that is not HTTP",
             Answer::NoSuchHost => "the name does not resolve",
+            Answer::NoNameServer => "the name servers fail, or do not answer",
             Answer::LookupTimedOut => "no answer to the name look-up",
             Answer::Empty => "empty",
         })

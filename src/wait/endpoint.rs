@@ -1,5 +1,5 @@
 //! One attempt at a server: look its name up, try each route to it until one accepts, send the
-//! request if there is one, and read the response.
+//! request if there is one, and read the response. A route's addresses are tried side by side.
 
 use super::answer::Answer;
 use super::dns::Lookup;
@@ -39,6 +39,8 @@ struct Name {
     exchange: Option<Exchange>,
     /// When the name must be looked up again.
     expires: Option<Instant>,
+    /// Why the last look-up gave no address.
+    failure: Option<Answer>,
 }
 
 struct Route {
@@ -48,7 +50,7 @@ struct Route {
 }
 
 enum Peer {
-    Tcp(SocketAddr),
+    Tcp(Vec<SocketAddr>),
     Unix(PathBuf),
 }
 
@@ -62,10 +64,9 @@ enum Step {
 }
 
 struct Connecting {
-    socket: OwnedFd,
-    address: SocketAddr,
+    sockets: Vec<(OwnedFd, SocketAddr)>,
     route: usize,
-    /// The most telling failure of the routes before it.
+    /// The most telling failure so far.
     failure: Option<Answer>,
 }
 
@@ -99,6 +100,7 @@ impl Endpoint {
             port,
             exchange,
             expires: None,
+            failure: None,
         };
         Endpoint {
             name: Some(name),
@@ -120,17 +122,16 @@ impl Endpoint {
     }
 
     fn add_routes(&mut self, addresses: &[IpAddr], port: u16, exchange: Option<Exchange>) {
-        for address in addresses {
-            self.routes.push(Route {
-                peer: Peer::Tcp(SocketAddr::new(*address, port)),
-                exchange: exchange.clone(),
-            });
-        }
+        let addresses = addresses
+            .iter()
+            .map(|address| SocketAddr::new(*address, port));
+        let peer = Peer::Tcp(addresses.collect());
+        self.routes.push(Route { peer, exchange });
     }
 
     pub fn is_local(&self) -> bool {
-        let is_local = |route: &Route| match route.peer {
-            Peer::Tcp(address) => address.ip().is_loopback(),
+        let is_local = |route: &Route| match &route.peer {
+            Peer::Tcp(addresses) => addresses.iter().all(|it| it.ip().is_loopback()),
             Peer::Unix(_) => true,
         };
         !self.routes.is_empty() && self.routes.iter().all(is_local)
@@ -146,14 +147,18 @@ impl Endpoint {
     }
 
     /// What the current step waits for.
-    pub fn poll_fd(&self) -> Option<PollFd<'_>> {
-        let (fd, event) = match &self.step {
-            Step::Idle => return None,
-            Step::LookingUp(lookup) => (lookup.as_fd(), PollFlags::POLLIN),
-            Step::Connecting(connecting) => (connecting.socket.as_fd(), PollFlags::POLLOUT),
-            Step::Reading(reading) => (reading.socket.as_fd(), PollFlags::POLLIN),
-        };
-        Some(PollFd::new(fd, event))
+    pub fn poll_fds(&self) -> Vec<PollFd<'_>> {
+        match &self.step {
+            Step::Idle => Vec::new(),
+            Step::LookingUp(lookup) => vec![PollFd::new(lookup.as_fd(), PollFlags::POLLIN)],
+            Step::Reading(reading) => vec![PollFd::new(reading.socket.as_fd(), PollFlags::POLLIN)],
+            Step::Connecting(connecting) => {
+                let sockets = connecting.sockets.iter();
+                sockets
+                    .map(|(socket, _)| PollFd::new(socket.as_fd(), PollFlags::POLLOUT))
+                    .collect()
+            }
+        }
     }
 
     /// Begins an attempt, or goes on with it as far as is possible without blocking. Returns the
@@ -192,10 +197,13 @@ impl Endpoint {
         self.routes.clear();
         if let Some(name) = &mut self.name {
             name.expires = Some(now + LOOKUP_LIFETIME);
-            match (name.port, name.exchange.clone()) {
-                (Some(port), exchange) => self.add_routes(&addresses, port, exchange),
-                (None, _) if addresses.is_empty() => {}
-                (None, _) => return Some(Answer::Ready),
+            name.failure = addresses.as_ref().err().copied();
+            match (addresses, name.port, name.exchange.clone()) {
+                (Ok(addresses), Some(port), exchange) => {
+                    self.add_routes(&addresses, port, exchange)
+                }
+                (Ok(_), None, _) => return Some(Answer::Ready),
+                (Err(_), ..) => {}
             }
         }
         self.try_route(0, None, timer)
@@ -204,42 +212,57 @@ impl Endpoint {
     fn try_route(
         &mut self,
         route: usize,
-        failure: Option<Answer>,
+        mut failure: Option<Answer>,
         timer: &mut StepTimer,
     ) -> Option<Answer> {
         let Some(Route { peer, .. }) = self.routes.get(route) else {
-            return Some(failure.unwrap_or(Answer::NoSuchHost));
+            return Some(
+                failure
+                    .or(self.name.as_ref().and_then(|name| name.failure))
+                    .unwrap_or(Answer::NoSuchHost),
+            );
         };
         timer.start(Instant::now());
-        let errno = match *peer {
-            Peer::Unix(ref path) => match socket::connect_unix(path) {
+        let mut sockets = Vec::new();
+        match peer {
+            Peer::Unix(path) => match socket::connect_unix(path) {
                 Ok(socket) => return self.send_request(socket, route, timer),
-                Err(errno) => errno,
+                Err(errno) => failure = Some(more_telling(failure, errno)),
             },
-            Peer::Tcp(address) => match socket::open(address, SockType::Stream) {
-                Ok(socket) => {
-                    let connecting = Connecting {
-                        socket,
-                        address,
-                        route,
-                        failure,
-                    };
-                    return self.connect(connecting, timer);
+            Peer::Tcp(addresses) => {
+                for address in addresses {
+                    match socket::open(*address, SockType::Stream) {
+                        Ok(socket) => sockets.push((socket, *address)),
+                        Err(errno) => failure = Some(more_telling(failure, errno)),
+                    }
                 }
-                Err(errno) => errno,
+            }
+        }
+        self.connect(
+            Connecting {
+                sockets,
+                route,
+                failure,
             },
-        };
-        self.try_route(route + 1, Some(more_telling(failure, errno)), timer)
+            timer,
+        )
     }
 
-    fn connect(&mut self, connecting: Connecting, timer: &mut StepTimer) -> Option<Answer> {
-        let failure = match socket::connect(&connecting.socket, connecting.address) {
-            Ok(true) => return self.send_request(connecting.socket, connecting.route, timer),
-            Ok(false) if timer.expire(Instant::now()) => Answer::TimedOut,
-            Ok(false) => return self.wait_in(Step::Connecting(connecting)),
-            Err(errno) => more_telling(connecting.failure, errno),
-        };
-        self.try_route(connecting.route + 1, Some(failure), timer)
+    fn connect(&mut self, mut connecting: Connecting, timer: &mut StepTimer) -> Option<Answer> {
+        for (socket, address) in std::mem::take(&mut connecting.sockets) {
+            match socket::connect(&socket, address) {
+                Ok(true) => return self.send_request(socket, connecting.route, timer),
+                Ok(false) => connecting.sockets.push((socket, address)),
+                Err(errno) => connecting.failure = Some(more_telling(connecting.failure, errno)),
+            }
+        }
+        if !connecting.sockets.is_empty() {
+            if !timer.expire(Instant::now()) {
+                return self.wait_in(Step::Connecting(connecting));
+            }
+            connecting.failure = Some(Answer::TimedOut);
+        }
+        self.try_route(connecting.route + 1, connecting.failure, timer)
     }
 
     fn send_request(

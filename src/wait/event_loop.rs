@@ -43,7 +43,7 @@ pub fn run(
         if let Some(interrupt) = interrupt {
             fds.push(PollFd::new(interrupt, PollFlags::POLLIN));
         }
-        fds.extend(probes.iter().filter_map(Probe::poll_fd));
+        fds.extend(probes.iter().flat_map(Probe::poll_fds));
         let wake_time = probes.iter().filter_map(Probe::wake_time).min();
         poll::sleep(&mut fds, poll::earliest(wake_time, until));
         if interrupt.is_some() && fds[0].any() == Some(true) {

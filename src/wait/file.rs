@@ -2,8 +2,8 @@
 
 use super::answer::Answer;
 use crate::fs::directory::Entries;
-use crate::plan::{Address, Plan};
-use crate::report::{Result, problem, show};
+use crate::plan::{Address, Plan, Watch};
+use crate::report::{self, Result, problem, show};
 use nix::errno::Errno;
 use nix::sys::stat::stat;
 use std::path::Path;
@@ -29,8 +29,12 @@ fn has_content(path: &Path) -> nix::Result<bool> {
 }
 
 /// A directory is ready with its first file. An agent that writes several, one by one, may then be
-/// half done, and its temporary file may be what was seen. The kubelet's volumes appear whole.
-pub fn warn_of_partial_sources(plan: &Plan) -> Result<()> {
+/// half done, and its temporary file may be what was seen. The kubelet's volumes appear whole, and
+/// `--watch` makes up for an early start.
+pub fn refuse_partial_sources(plan: &Plan) -> Result<()> {
+    if plan.supervision.watch == Watch::All {
+        return Ok(());
+    }
     let mut awaited = Vec::new();
     for target in &plan.waiting.targets {
         if let Address::File(path) = &target.address {
@@ -48,7 +52,7 @@ pub fn warn_of_partial_sources(plan: &Plan) -> Result<()> {
             && !directory.join("..data").is_dir()
         {
             let directory = show(directory);
-            plan.messages.strictness.warn(
+            report::refuse(
                 problem!(WaitIncomplete, "{directory} may be staged before it is complete";
                 "a directory is ready with its first file, and an agent writes one file at a time";
                 "name each file: --wait file://{directory}/NAME"),

@@ -75,7 +75,9 @@ fn status_of(status_line: &[u8]) -> Option<u16> {
     // verdict on the rest does not matter.
     let mut response = httparse::Response::new(&mut []);
     let _ = response.parse(status_line);
-    response.code
+    // It takes the first three digits, whatever follows them.
+    let code = bytes::split(status_line.trim_ascii(), b' ').nth(1)?;
+    response.code.filter(|_| code.len() == 3)
 }
 
 /// The body of a response whose status is known. None if its headers or chunks are malformed.

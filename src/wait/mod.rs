@@ -23,10 +23,10 @@ mod timer;
 mod waiter;
 
 pub use check::ask_once;
-pub use file::warn_of_partial_sources;
+pub use file::refuse_partial_sources;
 pub use program::Launcher;
 pub use shutdown::stop_sidecars;
-pub use sidecar::{Sidecar, find_sidecars};
+pub use sidecar::{Sidecar, await_sidecars, find_sidecars};
 pub use waiter::Waiter;
 #[cfg(any(test, fuzzing))]
 pub use {

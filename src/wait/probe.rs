@@ -146,12 +146,12 @@ impl<'a> Probe<'a> {
         }
     }
 
-    /// An event that makes it worth calling `advance` sooner.
-    pub fn poll_fd(&self) -> Option<PollFd<'_>> {
+    /// The events that make it worth calling `advance` sooner.
+    pub fn poll_fds(&self) -> Vec<PollFd<'_>> {
         match &self.check {
-            Check::File(_) => None,
-            Check::Server(endpoint) => endpoint.poll_fd(),
-            Check::Program(program) => program.poll_fd(),
+            Check::File(_) => Vec::new(),
+            Check::Server(endpoint) => endpoint.poll_fds(),
+            Check::Program(program) => Vec::from_iter(program.poll_fd()),
         }
     }
 

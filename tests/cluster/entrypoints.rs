@@ -1,4 +1,4 @@
-//! The example images that have no shell. podman builds each one and runs it as root. The cluster
+//! The example images of real programs. podman builds each one and runs it as root. The cluster
 //! then runs it under OpenShift's kind of uid, with a read-only root.
 
 use std::fs;
@@ -73,11 +73,12 @@ fn redis() {
         ],
     );
     let cli = ["redis-cli", "-p", "7000"];
+    let options = ["--port", "7000", "--include", "/dev/shm/redis/redis.conf"];
     let logged_in = [&cli[..], &["-a", PASSWORD]].concat();
 
     let namespace = Namespace::restricted("redis");
     namespace.set_secret("secret", &[("password", PASSWORD)]);
-    let mut server = container("app", IMAGE, &["--port", "7000"]);
+    let mut server = container("app", IMAGE, &options);
     server["env"] = json!([{"name": "REDIS_PASSWORD_FILE", "value": "/mnt/secret/password"}]);
     namespace.apply(pod_with_volume("redis", &[server], "/data"));
 
@@ -88,12 +89,12 @@ fn redis() {
         "--volume={}:/run/secrets/password:ro",
         secret.path().display()
     );
-    let options = [
+    let mounts = [
         &volume,
         &mount,
         "--env=REDIS_PASSWORD_FILE=/run/secrets/password",
     ];
-    let server = Container::start(&[&options[..], &[IMAGE, "--port", "7000"]].concat());
+    let server = Container::start(&[&mounts[..], &[IMAGE], &options].concat());
     assert!(!server.wait_for_log(READY).contains("podprep: warning"));
     assert_contains(
         &server.exec(&[&cli[..], &["ping"]].concat()).stdout,
@@ -112,9 +113,20 @@ fn redis() {
 
     let both = ["--env=REDIS_PASSWORD=other", IMAGE];
     assert_eq!(
-        podman::run_once(&[&options[..], &both].concat()).code,
+        podman::run_once(&[&mounts[..], &both].concat()).code,
         Some(65)
     );
+    let plain = Container::start(&[&mounts[..], &[IMAGE]].concat());
+    plain.wait_for_log(READY);
+    assert_contains(&plain.exec(&["redis-cli", "ping"]).stdout, "NOAUTH");
+    fs::write(data.path().join("my.conf"), "port 7001\n").unwrap();
+    for command in [&["redis-server", "/data/my.conf"][..], &["/data/my.conf"]] {
+        let own = Container::start(&[&[&volume, IMAGE], command].concat());
+        assert_contains(&own.wait_for_log(READY), "7001");
+    }
+    fs::write(&secret, "").unwrap();
+    let empty = podman::run_once(&[&mounts[..], &[IMAGE]].concat());
+    assert_contains(&empty.failure(), "error[source-empty]");
     let client = podman::run_once(&["--env=REDIS_PASSWORD_FILE=/gone", IMAGE, "redis-cli", "-v"]);
     assert_contains(&client.success(), "redis-cli 7");
 
@@ -150,7 +162,7 @@ fn nginx() {
     let client = container("client", "busybox:local", &["sleep", "600"]);
     namespace.apply(pod_with_volume("nginx", &[server, client], "/tmp"));
 
-    let server = Container::start(&[BUSYBOX, IMAGE]);
+    let server = Container::start(&[BUSYBOX, IMAGE, "nginx", "-g", "daemon off;"]);
     assert!(!server.wait_for_log(READY).contains("podprep: warning"));
     let page = server.exec(&["/busybox", "wget", "-qO-", "http://127.0.0.1:8080/a"]);
     assert_eq!(page.success(), "/a on port 8080\n");
@@ -223,4 +235,54 @@ fn puid_and_pgid() {
     ] {
         assert_contains(&log, line);
     }
+}
+
+#[test]
+#[ignore = "needs podman: tests/all"]
+fn postgres_behind_a_script_that_stays() {
+    const IMAGE: &str = "example-postgres:local";
+    let bases = [
+        "--build-arg=PODPREP=podprep:local",
+        "--build-arg=POSTGRES=debian:local",
+    ];
+    podman::build(
+        IMAGE,
+        &[&bases[..], &["examples/dockerfiles/postgres"]].concat(),
+    );
+    let secret = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&secret, "hunter2\n").unwrap();
+    fs::set_permissions(&secret, fs::Permissions::from_mode(0o440)).unwrap();
+    let mount = format!("--volume={}:/password:ro", secret.path().display());
+    let password = [&mount, "--env=POSTGRES_PASSWORD_FILE=/password"];
+    let random_uid = ["--user=1000610000:0", "--passwd=false", "--cap-drop=all"];
+    let read_only = ["--read-only", "--read-only-tmpfs=false"];
+    for (options, uid) in [
+        (Vec::new(), "999"),
+        (random_uid.to_vec(), "1000610000"),
+        (read_only.to_vec(), "999"),
+        ([&random_uid[..], &read_only].concat(), "1000610000"),
+    ] {
+        let server = Container::start(&[&options[..], &password, &[IMAGE]].concat());
+        let log = server.wait_for_log("ready to accept connections");
+        assert!(!log.contains("podprep: warning"), "{log}");
+        let query = |password: &str| {
+            let url = format!("postgres://postgres:{password}@127.0.0.1");
+            server.exec(&["psql", &url, "-Atc", "select 1"])
+        };
+        assert_eq!(query("hunter2").success(), "1\n");
+        assert_contains(&query("wrong").failure(), "authentication failed");
+        let status = server.exec(&["cat", "/proc/1/status"]).success();
+        assert_contains(&status, "Name:\tpostgres");
+        assert_contains(&status, &format!("Uid:\t{uid}\t"));
+    }
+
+    let control = [
+        &random_uid[..],
+        &["--env=POSTGRES_PASSWORD=a", "--entrypoint=start"],
+    ]
+    .concat();
+    let control = podman::run_once(&[&control[..], &[IMAGE, "postgres"]].concat());
+    assert_contains(&control.failure(), "could not look up effective user ID");
+    assert_contains(&podman::run_once(&[IMAGE]).failure(), "POSTGRES_PASSWORD");
+    assert_contains(&podman::run_once(&[IMAGE, "psql", "-V"]).success(), "psql");
 }

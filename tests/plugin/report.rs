@@ -14,8 +14,7 @@ fn with_note() -> String {
     changed(UNREADABLE, "runAsUser", "fsGroup")
 }
 
-/// Has a warning that 0.1.0 did not give.
-fn with_new_warning() -> String {
+fn with_decimal_mode() -> String {
     changed(UNREADABLE, "0400", "444")
 }
 
@@ -68,32 +67,21 @@ fn errors_exit_1_and_warnings_only_when_strict() {
 }
 
 #[test]
-fn strict_keeps_to_the_old_warnings_and_deny_takes_any() {
+fn strict_and_deny_make_a_warning_fail() {
     let code = |option, input| plugin(&["lint", option], input).code;
-    assert_eq!(lint(with_new_warning()), ["warning decimal-mode -"]);
-    assert_eq!(code("--strict", with_new_warning()), Some(0));
-    assert_eq!(code("--deny=missing-key", with_new_warning()), Some(0));
+    assert_eq!(lint(with_decimal_mode()), ["warning decimal-mode -"]);
+    assert_eq!(code("--strict", with_decimal_mode()), Some(1));
+    assert_eq!(code("--deny=missing-key", with_decimal_mode()), Some(0));
     assert_eq!(
-        code("--deny=missing-key,decimal-mode", with_new_warning()),
+        code("--deny=missing-key,decimal-mode", with_decimal_mode()),
         Some(1)
     );
-    assert_eq!(code("--deny=all", with_new_warning()), Some(1));
+    assert_eq!(code("--deny=all", with_decimal_mode()), Some(1));
     assert_eq!(
         lint_with(&["--deny=all"], with_warning()),
         ["error fsgroup-widens-secret app"]
     );
     plugin(&["lint", "--deny=decimal"], UNREADABLE).assert_refused("'decimal-mode'");
-}
-
-#[test]
-fn strict_lets_a_kind_pass_that_was_not_read_before() {
-    let rollout = changed(
-        &with_warning(),
-        "apps/v1\nkind: Deployment",
-        "argoproj.io/v1alpha1\nkind: Rollout",
-    );
-    let printed = plugin(&["lint", "--strict"], rollout).success();
-    assert_contains(&printed, "warning[fsgroup-widens-secret]: Rollout/web");
 }
 
 #[test]

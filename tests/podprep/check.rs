@@ -92,12 +92,12 @@ fn it_judges_identity_home_and_cwd() {
         .exits(1);
     outcome.says("[uid-mismatch]").says("[workdir-unusable]");
     sandbox
-        .podprep("check --workdir /")
+        .podprep("check --workdir / --expect-uid 0-4000000000")
         .env("HOME", "@/gone")
         .succeeds()
         .says("[home-unusable]");
     sandbox
-        .podprep("check --strict --workdir /")
+        .podprep("check --strict --workdir / --expect-uid 0-4000000000")
         .env("HOME", "@/gone")
         .output()
         .exits(1);

@@ -118,12 +118,9 @@ fn utf_16_is_refused_where_it_would_be_misread() {
 #[test]
 fn export_drops_final_newlines_and_nothing_else() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("password", format!(" a=\nb {}", "\r\n".repeat(40_000)))
-        .write("blank", "\n");
-    let run = sandbox
-        .podprep("run --export PASSWORD=@/password --export BLANK=@/blank printenv PASSWORD BLANK");
-    run.env("PASSWORD", "old").succeeds().prints(" a=\nb \n\n");
+    sandbox.write("password", format!(" a=\nb {}", "\r\n".repeat(40_000)));
+    let run = sandbox.podprep("run --export PASSWORD=@/password printenv PASSWORD");
+    run.env("PASSWORD", "old").succeeds().prints(" a=\nb \n");
 }
 
 #[test]

@@ -5,7 +5,9 @@ use crate::support::*;
 /// A run with two warnings, the variable's first.
 fn warned<'a>(sandbox: &'a Sandbox, options: &str) -> Run<'a> {
     sandbox
-        .podprep(&format!("run {options} echo started"))
+        .podprep(&format!(
+            "run --expect-uid 0-4000000000 {options} echo started"
+        ))
         .env("PODPREP_TYPO", "1")
         .env("HOME", "@/gone")
 }
@@ -48,7 +50,9 @@ fn check_counts_a_denied_warning_as_a_fault() {
     let sandbox = Sandbox::new();
     let check = |options: &str| {
         sandbox
-            .podprep(&format!("check --workdir / {options}"))
+            .podprep(&format!(
+                "check --workdir / --expect-uid 0-4000000000 {options}"
+            ))
             .env("HOME", "@/gone")
             .output()
     };

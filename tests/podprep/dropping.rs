@@ -74,7 +74,7 @@ fn the_terminal_goes_to_the_user_only_in_pid_1() {
 
 #[test]
 #[ignore = "needs root: tests/all"]
-fn the_runtimes_groups_are_kept_on_request_and_roots_own_never() {
+fn the_runtimes_groups_are_kept_and_roots_own_never() {
     let sandbox = Sandbox::new();
     sandbox.mkdir("shared", 0o770).chown("shared", 0, 1337);
     let run = |options: &str, groups: &str| {
@@ -83,25 +83,47 @@ fn the_runtimes_groups_are_kept_on_request_and_roots_own_never() {
             .under(&format!("setpriv --groups={groups}"))
     };
     let given = "0,6,33,1337,2000";
-    run("--user app", given)
+    run("--user app --home @/shared --expect-gid 1337", given)
         .succeeds()
-        .prints("1000 33\n")
-        .says("groups 1337, 2000; --keep-groups");
-    run("--user app", "0,6")
-        .succeeds()
-        .never_says("--keep-groups");
-    run("--user app --home @/shared", given).fails(77, "home-unusable");
-    run(
-        "--user app --keep-groups --home @/shared --expect-gid 1337",
-        given,
-    )
-    .succeeds()
-    .prints("1000 33 1337 2000\n")
-    .never_says("--keep-groups");
-    run("--user 7:8 --keep-groups --init", "0,6,1337")
+        .prints("1000 33 1337 2000\n");
+    run("--user 7:8 --init", "0,6,1337")
         .succeeds()
         .prints("8 1337\n");
-    sandbox.podprep("run --keep-groups true").fails(2, "usage");
+    let dropping = "--user app --keep-groups=false";
+    run(dropping, given).succeeds().prints("1000 33\n");
+    run(&format!("{dropping} --home @/shared"), given).fails(77, "home-unusable");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn group_0_is_given_only_where_it_is_written_or_is_the_accounts() {
+    let sandbox = Sandbox::new();
+    let passwd = "root:x:0:0::/:\nshift:x:1001:0::/:\n";
+    for (spec, groups) in [("4242", "4242\n"), ("4242:0", "0\n"), ("shift", "0\n")] {
+        let run = sandbox.podprep("run --user").arg(spec).words("id -G");
+        let run = run.with_accounts(passwd, "root:x:0:\n");
+        run.under("setpriv --groups=0").succeeds().prints(groups);
+    }
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn a_setuid_program_gains_nothing_unless_escalation_is_allowed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("secret", "root's").chmod("secret", 0o400);
+    // Only the test's own group can reach the program.
+    sandbox.mkdir("%/bin", 0o750).chown("%/bin", 0, 4242);
+    sandbox.install("/bin/cat".as_ref(), "%/bin/cat");
+    sandbox.chmod("%/bin/cat", 0o4755);
+    let run = |options: &str| {
+        let run = sandbox.podprep("run --user 4242").words(options);
+        run.words("%/bin/cat @/secret").output()
+    };
+    for way in ["", "--init"] {
+        run(way).exits(1).says("Permission denied");
+        let allowed = run(&format!("{way} --allow-escalation"));
+        allowed.exits(0).prints("root's");
+    }
 }
 
 /// A run whose /etc is a directory of the sandbox.

@@ -20,24 +20,78 @@ fn a_default_stands_in_for_a_variable_that_is_unset_or_empty() {
 }
 
 #[test]
-fn a_template_sees_the_chosen_home_and_no_export_alike_in_every_command() {
+fn a_template_sees_the_chosen_home_and_the_exports_alike_in_every_command() {
     let sandbox = Sandbox::new();
     sandbox
-        .write("in", "${env:HOME} ${env:A:-none}")
-        .write("a", "exported");
-    let options = "--home @/home --template @/in:@/out";
+        .write("in", "${env:HOME} ${env:PW:-} ${env:B}")
+        .write("password", "hunter2\n");
+    let options = "--home @/home --export PW --require PW --set B=b --template @/in:@/out";
     for command in [
-        format!("run {options} --export A=@/a --set HOME=/other true"),
+        format!("run {options} --unset PW true"),
         format!("check {options}"),
         format!("prepare {options}"),
     ] {
-        sandbox.podprep(&command).env("HOME", "/").succeeds();
-        assert_eq!(sandbox.read("out"), sandbox.expand("@/home none"));
+        let run = sandbox.podprep(&command).env("PW_FILE", "@/password");
+        run.env("HOME", "/").succeeds().never_says("hunter2");
+        assert_eq!(sandbox.read("out"), sandbox.expand("@/home hunter2 b"));
     }
 }
 
 #[test]
-fn an_envsubst_placeholder_is_left_with_a_warning_if_its_variable_is_set() {
+fn a_program_that_is_waited_for_sees_the_exports() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("password", "hunter2")
+        .executable("%/login", "#!/bin/sh\n[ \"$PGPASSWORD\" = hunter2 ]\n");
+    let run = |words: &str| sandbox.podprep(words).words("--wait exec:%/login");
+    run("prepare --export PGPASSWORD=@/password").succeeds();
+    run("check --export PGPASSWORD=@/password").succeeds();
+    run("check").output().exits(1);
+    let inline = sandbox.podprep("prepare --wait");
+    let inline = inline.arg("exec:PGPASSWORD=hunter2 psql").fails(2, "usage");
+    inline.says("--export").never_says("hunter2");
+}
+
+#[test]
+fn an_empty_file_gives_no_value_unless_there_is_a_default() {
+    let sandbox = Sandbox::new();
+    for content in ["", "\n", "\r\n"] {
+        sandbox.write("password", content);
+        for option in [
+            "--export PW",
+            "--export PW=@/password",
+            "--set A=${file:@/password}",
+        ] {
+            let run = sandbox.podprep("run").words(option).words("echo started");
+            let run = run.env("PW_FILE", "@/password");
+            run.fails(66, "source-empty").prints("");
+        }
+        let run = sandbox.podprep("run --set A=${file:@/password:-none} printenv A");
+        run.succeeds().prints("none\n");
+    }
+}
+
+#[test]
+fn a_file_of_the_kernels_gives_what_cat_shows() {
+    let sandbox = Sandbox::new();
+    for path in ["/proc/sys/kernel/hostname", "/sys/class/net/lo/mtu"] {
+        let shown = std::fs::read_to_string(path).unwrap();
+        let run = sandbox.podprep(&format!("run --export A={path} --set B=${{file:{path}}}"));
+        let outcome = run.words("printenv A B").succeeds();
+        outcome.prints(&shown.repeat(2));
+    }
+}
+
+#[test]
+fn unset_takes_a_glob() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.podprep("run --unset MONGO_INITDB_* --unset PATH /usr/bin/env");
+    let run = run.env("MONGO_INITDB_A", "1").env("MONGO_INITDB_B", "2");
+    run.env("MONGO_URL", "3").succeeds().prints("MONGO_URL=3\n");
+}
+
+#[test]
+fn an_envsubst_placeholder_is_an_error_if_its_variable_is_set() {
     let sandbox = Sandbox::new();
     let run = |text: &str, options: &str| {
         sandbox.write("in", text);
@@ -46,12 +100,15 @@ fn an_envsubst_placeholder_is_left_with_a_warning_if_its_variable_is_set() {
             .words(options);
         run.env("PORT", "hunter2").output().never_says("hunter2")
     };
-    for text in ["\nlisten ${PORT};", "\nlisten $PORT;", "\n${PORT:-80}"] {
-        let outcome = run(text, "--strict").exits(0).warns("placeholder-ignored");
-        outcome.says("line 2 of").says("write ${env:PORT}");
+    for text in ["\nlisten ${PORT};", "\n${PORT:-80}"] {
+        let outcome = run(text, "").fails(65, "placeholder-ignored");
+        outcome.says("line 2 of").says("envsubst");
+        run(text, "--allow placeholder-ignored").exits(0);
         assert_eq!(sandbox.read("out"), text);
     }
-    run("${PORT}", "--deny placeholder-ignored").fails(65, "placeholder-ignored");
+    run("listen $PORT;", "")
+        .exits(0)
+        .warns("placeholder-ignored");
     for text in [
         "$host $PORTS ${OTHER} $${PORT} ${env:PORT}",
         "#!/bin/sh\necho $PORT",
@@ -64,12 +121,12 @@ fn an_envsubst_placeholder_is_left_with_a_warning_if_its_variable_is_set() {
 fn a_variable_can_name_the_file_and_is_never_shown() {
     let sandbox = Sandbox::new();
     sandbox
-        .write("in", "${file:${env:A_FILE:-none}|url}")
-        .write("none", "")
+        .write("in", "${file:${env:A_FILE:-other}|url}")
+        .write("other", "c")
         .write("a", "a b\n");
     let run = || sandbox.podprep("prepare --template @/in:@/out");
     run().succeeds();
-    assert_eq!(sandbox.read("out"), "");
+    assert_eq!(sandbox.read("out"), "c");
     run().env("A_FILE", "@/a").succeeds();
     assert_eq!(sandbox.read("out"), "a%20b");
     let outcome = run().env("A_FILE", "/hunter2").fails(66, "source-missing");
@@ -192,7 +249,7 @@ fn export_by_name_follows_the_convention_of_dockers_images() {
 }
 
 #[test]
-fn export_of_a_directory_takes_each_file_that_has_a_variables_name() {
+fn export_of_a_directory_takes_each_file() {
     let sandbox = Sandbox::new();
     let keys = [
         ("A", "1\n"),
@@ -207,13 +264,13 @@ fn export_of_a_directory_takes_each_file_that_has_a_variables_name() {
         .succeeds();
     let mut variables: Vec<&str> = outcome.stdout.lines().collect();
     variables.sort();
-    assert_eq!(variables, ["A=1", "_b2="]);
+    assert_eq!(variables, ["2x=x", "A=1", "_b2=", "tls.key=x"]);
 
     sandbox
         .write("plain/db-password", "x")
         .write("outside", "hunter2");
     let run = sandbox.podprep("run --export @/plain/ env");
-    run.fails(66, "source-empty");
+    run.succeeds().says("db-password=x");
     sandbox.link("plain/A", "../outside");
     run.fails(65, "source-escapes").never_says("hunter2");
     sandbox
@@ -226,7 +283,7 @@ fn export_of_a_directory_takes_each_file_that_has_a_variables_name() {
 }
 
 #[test]
-fn a_byte_order_mark_in_a_value_is_kept_with_a_warning() {
+fn a_byte_order_mark_in_a_value_is_an_error_unless_allowed() {
     let sandbox = Sandbox::new();
     sandbox
         .write("in/A", "\u{feff}hunter2")
@@ -236,20 +293,17 @@ fn a_byte_order_mark_in_a_value_is_kept_with_a_warning() {
         "--export @/in/",
         "--set A=${file:@/in/A}",
     ] {
-        let run = sandbox
-            .podprep("run --strict")
-            .words(option)
-            .words("printenv A");
-        let outcome = run
-            .succeeds()
-            .warns("byte-order-mark")
-            .prints("\u{feff}hunter2\n");
-        assert!(!outcome.stderr.contains("hunter2"));
+        let run = |more: &str| {
+            let run = sandbox.podprep("run").words(more).words(option);
+            run.words("printenv A")
+        };
+        run("").fails(65, "byte-order-mark").never_says("hunter2");
+        let allowed = run("--allow byte-order-mark").succeeds();
+        allowed.prints("\u{feff}hunter2\n");
     }
     sandbox
         .podprep("prepare --template @/template:@/out")
-        .succeeds()
-        .warns("byte-order-mark");
+        .fails(65, "byte-order-mark");
     sandbox.write("in/A", b"\xff\xfeh\0");
     sandbox
         .podprep("run --export @/in/ true")

@@ -140,3 +140,24 @@ fn psql_logs_in_by_pgpass_and_by_url() {
         .exits(2)
         .says("password authentication failed");
 }
+
+#[test]
+fn a_destinations_name_chooses_the_escape() {
+    let sandbox = Sandbox::new();
+    for (name, template, result) in [
+        (
+            "conf.json",
+            r#"{"a": "${env:A}", "n": ${env:N}}"#,
+            r#"{"a": "a\"<:", "n": ["x"]}"#,
+        ),
+        ("conf.json", r#""${env:A|raw}""#, r#""a"<:""#),
+        ("conf.xml", "<a>${env:A}</a>", "<a>a&quot;&lt;:</a>"),
+        (".pgpass", "*:*:*:app:${env:A}", "*:*:*:app:a\"<\\:"),
+        ("conf.txt", "${env:A}", "a\"<:"),
+    ] {
+        sandbox.write("in", template);
+        let run = sandbox.podprep(&format!("prepare --template @/in:@/out/{name}"));
+        run.env("A", "a\"<:").env("N", r#"["x"]"#).succeeds();
+        assert_eq!(sandbox.read(&format!("out/{name}")), result);
+    }
+}

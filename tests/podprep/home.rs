@@ -50,17 +50,16 @@ fn a_tilde_without_home_is_the_inherited_one() {
 }
 
 #[test]
-fn an_inherited_home_that_is_missing_is_a_warning() {
+fn a_home_that_is_missing_is_a_warning_only_where_an_identity_is_expected() {
     let sandbox = Sandbox::new();
-    sandbox
-        .podprep("run true")
-        .env("HOME", "@/gone")
-        .succeeds()
-        .warns("home-unusable");
-    sandbox
-        .podprep("run --strict true")
-        .env("HOME", "@/gone")
-        .fails(77, "home-unusable");
+    let run = |options: &str| {
+        let run = sandbox.podprep("run").words(options).arg("true");
+        run.env("HOME", "@/gone")
+    };
+    run("--strict").succeeds().without_warning();
+    let expecting = format!("--expect-uid {}", uid());
+    run(&expecting).succeeds().warns("home-unusable");
+    run(&format!("{expecting} --strict")).fails(77, "home-unusable");
 }
 
 fn distroless_home(sandbox: &Sandbox) -> String {

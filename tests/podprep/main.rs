@@ -15,6 +15,7 @@ mod doctor_command;
 mod doctor_pid;
 mod dropping;
 mod environment;
+mod envsubst;
 mod escapes;
 mod exec_basics;
 mod exec_faults;

@@ -127,7 +127,7 @@ fn auto_then_tries_daprs_variable_and_then_the_listening_ports() {
         Server::answering(204),
         Server::at("[::1]:4191", 200),
     );
-    let run = || sandbox.podprep("prepare --mesh auto --pod-annotations @/missing");
+    let run = || sandbox.podprep("prepare --mesh auto");
     let outcome = run()
         .env("DAPR_HTTP_PORT", &dapr.port().to_string())
         .succeeds();
@@ -144,9 +144,14 @@ fn auto_then_tries_daprs_variable_and_then_the_listening_ports() {
 fn with_no_sign_of_a_mesh_auto_does_not_wait() {
     own_network();
     let sandbox = Sandbox::new();
-    let run = sandbox
-        .podprep("run --strict --mesh auto --shutdown always --pod-annotations @/annotations true");
-    let outcome = run.succeeds().says("found no mesh").never_says("waiting");
+    let auto = || sandbox.podprep("run --strict --mesh auto --shutdown always");
+    let run = auto().words("--pod-annotations @/annotations true");
+    run.fails(66, "source-missing");
+    let outcome = auto()
+        .arg("true")
+        .succeeds()
+        .says("found no mesh")
+        .never_says("waiting");
     assert_eq!(
         outcome
             .stderr
@@ -160,7 +165,7 @@ fn with_no_sign_of_a_mesh_auto_does_not_wait() {
 
 #[test]
 #[ignore = "needs root: tests/all"]
-fn running_as_the_proxys_own_id_is_a_warning_when_there_is_a_cmd() {
+fn running_as_the_proxys_own_id_is_an_error_when_there_is_a_cmd() {
     let (sandbox, proxy) = (Sandbox::new(), Server::answering(200));
     let run = |command: &str, mesh: &str| {
         sandbox.podprep(&format!("{command} --mesh {mesh}:{}", proxy.port()))
@@ -175,10 +180,12 @@ fn running_as_the_proxys_own_id_is_a_warning_when_there_is_a_cmd() {
         run("run", mesh)
             .arg("true")
             .by_user(uid, &[gid])
-            .succeeds()
-            .warns("mesh-bypassed");
+            .fails(77, "mesh-bypassed");
     }
-    run("run --strict --user 1337", "istio")
+    run("run --user 1337 --allow mesh-bypassed", "istio")
+        .arg("true")
+        .succeeds();
+    run("run --user 1337", "istio")
         .arg("true")
         .fails(77, "mesh-bypassed");
     run("run", "istio")
@@ -190,4 +197,40 @@ fn running_as_the_proxys_own_id_is_a_warning_when_there_is_a_cmd() {
         .by_user(1337, &[1337])
         .succeeds()
         .without_warning();
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn as_pid_1_of_a_pod_auto_waits_for_a_proxy_that_listens_a_moment_later() {
+    own_network();
+    let sandbox = Sandbox::new();
+    let run = sandbox.podprep("run --mesh auto echo started");
+    let run = run.env("KUBERNETES_SERVICE_HOST", "10.96.0.1");
+    run.succeeds().says("found no mesh").never_says("for 3 s");
+
+    let first = run.under("unshare --pid --fork").spawn();
+    first.until_it_says("looks for a proxy for 3 s");
+    let envoy = Server::closed_at("127.0.0.1:9901");
+    envoy.reply("HTTP/1.1 200 OK\r\n\r\nLIVE\n");
+    let outcome = first.finish().exits(0).prints("started\n");
+    outcome.says("found envoy by the listening port 9901");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn on_the_hosts_network_a_listener_is_left_alone() {
+    own_network();
+    let sandbox = Sandbox::new();
+    let envoy = Server::closed_at("127.0.0.1:9901");
+    envoy.reply("HTTP/1.1 200 OK\r\n\r\nLIVE\n");
+    let run = |first_line: &str| {
+        sandbox.write("hosts", format!("{first_line}\n127.0.0.1 localhost\n"));
+        let run = sandbox.podprep("run --mesh auto --shutdown always true");
+        run.with_mounts("mount --bind @/hosts /etc/hosts")
+            .succeeds()
+    };
+    run("# Kubernetes-managed hosts file (host network).").says("host's network");
+    assert_eq!(envoy.requests().len(), 0);
+    run("# Kubernetes-managed hosts file.");
+    assert_eq!(envoy.count("POST"), 1);
 }

@@ -5,7 +5,7 @@ use crate::support::*;
 const PORTS: [u16; 8] = [15000, 15021, 4191, 19000, 9901, 9902, 3500, 3501];
 
 fn job(sandbox: &Sandbox) -> Run<'_> {
-    sandbox.podprep("run --mesh auto --shutdown always --pod-annotations @/annotations")
+    sandbox.podprep("run --mesh auto --shutdown always")
 }
 
 fn replying(port: u16, status: u16, body: &str) -> Server {
@@ -52,9 +52,7 @@ fn a_silent_program_holds_up_neither_the_start_nor_a_signal() {
     own_network();
     let (sandbox, silent) = (Sandbox::new(), Server::closed_at("127.0.0.1:9901"));
     silent.serve(|_stream| std::thread::sleep(std::time::Duration::from_secs(120)));
-    let running = sandbox
-        .podprep("prepare --mesh auto --pod-annotations @/none")
-        .spawn();
+    let running = sandbox.podprep("prepare --mesh auto").spawn();
     eventually("it has asked", || silent.count("GET") > 0);
     running.signal("TERM");
     running.finish().exits(143).says("looking for a mesh");
@@ -111,11 +109,12 @@ fn readable_annotations_rule_out_every_injected_mesh_but_not_a_plain_envoy() {
         .fails(69, "wait-timeout");
 
     sandbox.write("annotations", "team=\"shop\"\n");
-    let outcome = job(&sandbox).words("-v true").succeeds();
+    let annotated = || job(&sandbox).words("--pod-annotations @/annotations");
+    let outcome = annotated().words("-v true").succeeds();
     outcome.says("found no mesh").never_says("localhost");
 
     let _envoy = replying(9901, 503, "INITIALIZING\n");
-    let outcome = job(&sandbox)
+    let outcome = annotated()
         .words("--timeout 500ms true")
         .fails(69, "wait-timeout");
     outcome.says("found envoy by the listening port 9901");

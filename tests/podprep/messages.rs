@@ -23,7 +23,7 @@ fn one_line_a_step_none_with_quiet_and_each_file_with_verbose() {
 fn json_has_one_object_a_line() {
     let sandbox = Sandbox::new();
     let run = sandbox
-        .podprep("run --log-format json --mkdir @/made --workdir /")
+        .podprep("run --log-format json --mkdir @/made --workdir / --expect-uid 0-4000000000")
         .arg("no\"such\n")
         .env("HOME", "@/gone");
     let lines: Vec<Value> = run
@@ -126,7 +126,7 @@ fn a_malformed_option_is_refused_with_what_to_write() {
             "prepare --copy /a:/b --watch --reload-signal HUP",
             "--reload-pidfile",
         ),
-        ("prepare --export A=/a", "podprep run"),
+        ("prepare --unset A", "podprep run"),
         ("prepare true", "podprep run"),
         ("check", "nothing to check"),
         ("install", "DEST"),
@@ -211,4 +211,25 @@ fn an_option_is_suggested_only_if_it_is_near_or_does_that_job() {
     run.succeeds()
         .warns("unknown-variable")
         .never_says("did you mean");
+}
+
+#[test]
+fn help_puts_what_only_kubernetes_needs_under_its_own_heading() {
+    let help = Sandbox::new().podprep("run --help").succeeds().stdout;
+    let (general, kubernetes) = help.split_once("Only for Kubernetes").unwrap();
+    for option in ["  --mesh ", "  --pod-annotations ", "  --termination-log "] {
+        assert!(
+            kubernetes.contains(option) && !general.contains(option),
+            "{option}"
+        );
+    }
+}
+
+#[test]
+fn a_cure_speaks_of_docker_only_outside_a_pod() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.podprep("prepare --copy @/gone:@/out");
+    run.fails(66, "source-missing").says("Docker");
+    let in_pod = run.env("KUBERNETES_SERVICE_HOST", "10.96.0.1");
+    in_pod.fails(66, "source-missing").never_says("Docker");
 }

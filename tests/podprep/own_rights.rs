@@ -114,7 +114,6 @@ fn a_random_uid_repairs_its_own_modes_and_is_warned_of_the_rest() {
         [0o600, 0o660]
     );
     run("check").exits(0).says("[entries-unwritable]");
-    run("prepare --strict").exits(0);
     run("prepare --deny entries-unwritable").fails(73, "entries-unwritable");
 }
 

@@ -137,3 +137,31 @@ fn it_warns_when_there_is_no_base_or_cmd_will_not_see_the_result() {
         .succeeds()
         .without_warning();
 }
+
+#[test]
+#[ignore = "needs root and nss_wrapper: tests/all"]
+fn nothing_is_preloaded_for_a_uid_that_has_an_account() {
+    let sandbox = Sandbox::new();
+    let preload = |user: &str| {
+        let run = sandbox.podprep("run --passwd @/etc --user").arg(user);
+        let run = run.sh("echo \"$LD_PRELOAD\"");
+        let run = run.with_accounts("app:x:1000:1000::/:/bin/sh\n", "app:x:1000:\n");
+        run.succeeds()
+    };
+    preload("app").prints("\n");
+    preload("4242").says("libnss_wrapper.so");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn root_takes_back_account_files_that_belong_to_the_app() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.podprep("prepare --user 4242:0 --passwd @/etc");
+    run.succeeds();
+    for name in ["etc", "etc/passwd", "etc/group"] {
+        sandbox.chown(name, 4242, 0);
+    }
+    run.succeeds();
+    assert_eq!(sandbox.attributes("etc/passwd"), "444 0:0");
+    assert_eq!(sandbox.attributes("etc/group"), "444 0:0");
+}

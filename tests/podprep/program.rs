@@ -153,3 +153,25 @@ fn a_probe_gets_the_apps_user_and_home_from_the_images_variables() {
         .succeeds()
         .prints("1000 first\n");
 }
+
+#[test]
+fn only_for_finds_its_program_behind_a_shell_or_a_script_and_by_a_glob() {
+    let sandbox = Sandbox::new();
+    for name in ["entrypoint.sh", "mongod", "psql"] {
+        sandbox.executable(&format!("%/{name}"), "#!/bin/sh\n");
+    }
+    let run = |command: &[&str]| {
+        let run = sandbox.podprep("run --only-for server --only-for mongo* --require PW --");
+        command.iter().fold(run, |run, word| run.arg(word)).output()
+    };
+    for command in [
+        &["sh", "-c", "./server"][..],
+        &["sh", "-ec", "cd /; exec /bin/server --port 1"],
+        &["%/entrypoint.sh", "server"],
+        &["%/mongod"],
+    ] {
+        assert!(run(command).says("PW").code != 0, "{command:?}");
+    }
+    run(&["%/psql", "-U", "server"]).exits(0);
+    run(&["sh", "-c", "true observer"]).exits(0);
+}

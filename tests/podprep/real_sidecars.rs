@@ -88,9 +88,7 @@ fn a_job_waits_for_envoy_goes_through_it_and_stops_it() {
         let unwrapped = sandbox.program(&request).output();
         unwrapped.exits(1).says("Connection refused");
         let run = |words: &str| {
-            let run = sandbox
-                .podprep(words)
-                .words("--pod-annotations @/none --mesh");
+            let run = sandbox.podprep(words).words("--mesh");
             run.arg(mesh)
         };
         run("check").output().exits(1).says("is not ready");
@@ -196,5 +194,5 @@ fn vault_agents_files_are_awaited_staged_and_rotated_and_the_agent_is_stopped() 
     agent.finish().exits(0);
 
     let whole = sandbox.podprep("prepare --wait file://@/agent --copy @/agent:@/whole");
-    whole.succeeds().warns("wait-incomplete");
+    whole.fails(69, "wait-incomplete");
 }

@@ -73,9 +73,10 @@ fn an_unknown_variable_gets_the_nearest_name_unless_kubernetes_made_it() {
     sandbox
         .podprep("prepare")
         .env("PODPREP_DIRMODE", "0700")
-        .succeeds()
-        .warns("unknown-variable")
+        .fails(2, "unknown-variable")
         .says("did you mean PODPREP_DIR_MODE?");
+    let other = sandbox.podprep("prepare").env("PODPREP_VERSION_USED", "1");
+    other.succeeds().warns("unknown-variable");
     let links = [
         "SERVICE_HOST",
         "SERVICE_PORT",
@@ -106,4 +107,13 @@ fn cmd_inherits_every_variable_but_podpreps_own() {
         .says("PODPREP_PORT=80\n")
         .never_says("TIMEOUT")
         .never_says("FORMAT");
+}
+
+#[test]
+fn a_slip_in_the_users_variable_does_not_start_cmd() {
+    let sandbox = Sandbox::new();
+    let run = || sandbox.podprep("run echo started");
+    run().env("PODPREP_USER", "").fails(2, "usage").prints("");
+    let mistyped = run().env("PODPREP_USR", "app").fails(2, "unknown-variable");
+    mistyped.says("PODPREP_USER").prints("");
 }

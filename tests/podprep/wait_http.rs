@@ -17,7 +17,15 @@ fn verdict(response: &str, fragment: &str) -> Outcome {
 
 #[test]
 fn the_list_replaces_the_usual_statuses() {
-    for (status, code) in [(200, 0), (204, 1), (300, 0), (399, 0), (400, 1), (401, 0)] {
+    for (status, code) in [
+        (200, 0),
+        (204, 1),
+        (300, 0),
+        (399, 0),
+        (400, 1),
+        (401, 0),
+        (2000, 1),
+    ] {
         let response = format!("HTTP/1.1 {status} Whatever\r\n\r\n");
         verdict(&response, "status=200,300-399,401").exits(code);
     }
@@ -137,7 +145,7 @@ fn a_service_is_asked_once_although_a_file_used_up_the_time() {
 }
 
 #[test]
-fn a_wait_for_a_whole_directory_that_is_then_staged_gets_a_warning() {
+fn a_wait_for_a_whole_directory_that_is_then_staged_is_an_error() {
     let sandbox = Sandbox::new();
     sandbox.write("agent/one", "1");
     let run = |options: &str| {
@@ -147,12 +155,12 @@ fn a_wait_for_a_whole_directory_that_is_then_staged_gets_a_warning() {
     };
     for copy in ["--copy @/agent:@/all", "--copy @/agent/one:@/one"] {
         run(copy)
-            .succeeds()
-            .warns("wait-incomplete")
+            .fails(69, "wait-incomplete")
             .says("name each file");
     }
-    run("--strict --copy @/agent:@/all").succeeds();
-    run("--deny wait-incomplete --copy @/agent:@/all").fails(69, "wait-incomplete");
+    run("--allow wait-incomplete --copy @/agent:@/all").succeeds();
+    let followed = sandbox.podprep("run --watch --wait file://@/agent --copy @/agent:@/all true");
+    followed.succeeds();
     run("").succeeds().without_warning();
     let named = run("--wait file://@/agent/one --copy @/agent:@/all");
     named.succeeds().never_says("wait-incomplete");

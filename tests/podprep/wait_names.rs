@@ -16,6 +16,10 @@ enum Response {
     Alias,
     /// The address over TCP, and nothing but the truncation flag over UDP.
     OnlyOverTcp,
+    /// The same, with a wrong address in the truncated reply.
+    WholeOverTcp,
+    /// NXDOMAIN, and an address all the same.
+    Contradiction,
     NoData,
     Error(u8),
     Drop,
@@ -43,6 +47,8 @@ fn zone(name: &str, record_type: u8) -> Response {
         ("ipv6.one.test", AAAA) => Address(&[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]),
         ("ipv6.one.test", A) | (_, AAAA) => NoData,
         ("alias.one.test", A) => Alias,
+        ("cut.one.test", A) => WholeOverTcp,
+        ("denied.one.test", A) => Contradiction,
         ("large.one.test", A) => OnlyOverTcp,
         ("first.two.test" | "first" | "a.b.first.one.test", A) => Address(WRONG),
         ("nodata.two.test" | "servfail" | "refused" | "silent", A) => Address(RIGHT),
@@ -80,6 +86,15 @@ fn respond(zone: Zone, query: &[u8], is_tcp: bool) -> Option<Vec<u8>> {
         }
         OnlyOverTcp if is_tcp => add(asked_name, A, RIGHT),
         OnlyOverTcp => reply[2] |= 2,
+        WholeOverTcp if is_tcp => add(asked_name, A, RIGHT),
+        WholeOverTcp => {
+            add(asked_name, A, WRONG);
+            reply[2] |= 2;
+        }
+        Contradiction => {
+            add(asked_name, A, RIGHT);
+            reply[3] |= 3;
+        }
         NoData => {}
         Error(rcode) => reply[3] |= rcode,
         Drop => return None,
@@ -175,7 +190,10 @@ fn names_are_tried_in_glibcs_order_and_in_each_of_its_forms() {
         SEARCHING,
         &["first", "a.b.first", "many.dots.here", "first.one.test."],
     );
-    assert_both_find(SEARCHING, &["alias", "large", "LISTED.test", "127.7"]);
+    assert_both_find(
+        SEARCHING,
+        &["alias", "large", "cut", "LISTED.test", "127.7"],
+    );
     let unused: String = (0..20)
         .map(|index| format!("unused-{index}.svc.test "))
         .collect();
@@ -229,4 +247,36 @@ fn dns_waits_until_the_name_has_an_address() {
         .succeeds()
         .says("dns://db is ready");
     run("prepare --wait dns://db:53").fails(2, "usage");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn a_name_that_is_denied_is_not_ready_and_a_dead_name_server_is_named() {
+    own_network();
+    start_name_server("127.0.0.1", zone);
+    let check = |resolv_conf: &str| {
+        let sandbox = configured(resolv_conf);
+        let run = sandbox.podprep("check --wait dns://denied.one.test");
+        run.with_mounts(MOUNTS).output().exits(1)
+    };
+    check(SEARCHING).says("does not resolve");
+    check("nameserver 127.0.0.5\n").says("name server");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn silent_addresses_do_not_hold_up_a_live_one() {
+    own_network();
+    let (sandbox, service) = (configured(SEARCHING), Server::at("127.0.0.7:0", 200));
+    // What is routed to loopback and is not its own gets no answer.
+    sandbox
+        .program("ip route add 192.0.2.0/24 dev lo")
+        .succeeds();
+    let silent: String = (1..8).map(|n| format!("192.0.2.{n} many\n")).collect();
+    sandbox.write("hosts", silent + "127.0.0.7 many\n");
+    let run = sandbox.podprep(&format!(
+        "prepare --timeout 3s --wait tcp://many:{}",
+        service.port()
+    ));
+    run.with_mounts(MOUNTS).succeeds();
 }

@@ -236,7 +236,7 @@ fn a_mode_that_can_match_nothing_is_a_warning() {
     let run = |options| {
         sandbox
             .write("in/key", "k")
-            .podprep("prepare --strict")
+            .podprep("prepare")
             .words(options)
             .succeeds()
     };

@@ -1,5 +1,6 @@
-# nginx with no shell and no envsubst. It fills in each file of /etc/nginx/templates, drops root,
-# and can still log to /dev/stdout and /dev/stderr. A read-only root needs a volume at /tmp.
+# nginx with no shell and no envsubst. It fills in the *.template files of /etc/nginx/templates as
+# the official image does, drops root, and can still log to /dev/stdout and /dev/stderr. A
+# read-only root needs a volume at /tmp.
 ARG PODPREP=registry.example.com/podprep:0.2.0
 ARG NGINX=nginx:1-bookworm
 
@@ -16,11 +17,12 @@ FROM scratch
 COPY --from=nginx /out /
 COPY --from=podprep /podprep /podprep
 COPY etc /etc/nginx
-ENV PATH=/usr/sbin
+ENV PATH=/usr/sbin PORT=8080
 STOPSIGNAL SIGQUIT
 # /dev/shm is memory that any uid can write, even under a read-only root.
 ENTRYPOINT ["/podprep", "run", \
     "--default-command=nginx", "--only-for=nginx", \
     "--user=101:101", \
-    "--template=/etc/nginx/templates:/dev/shm/nginx:include=*.conf", \
+    "--template=/etc/nginx/templates:/dev/shm/nginx:envsubst,include=*.template", \
     "--"]
+CMD ["nginx", "-g", "daemon off;"]

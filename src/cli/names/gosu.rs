@@ -2,7 +2,7 @@
 
 use super::parser::{Translation, silent_plan};
 use crate::bytes;
-use crate::plan::{Id, UserSpec, parse_id};
+use crate::plan::{Id, UserRules, UserSpec, parse_id};
 use crate::report::{Result, Shown, problem};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -18,14 +18,17 @@ pub fn translate(arguments: &[OsString]) -> Result<Translation> {
     match (first, arguments.get(1..)) {
         (Some(b"--help" | b"-h" | b"-?"), _) => Ok(Translation::Stdout(HELP)),
         (Some(b"--version" | b"-v"), _) => Ok(Translation::Stdout(VERSION)),
-        (Some(spec), Some(command @ [_, ..])) => {
-            let mut plan = silent_plan(command.to_vec());
-            plan.identity.user = Some(user_spec(spec)?);
-            Ok(Translation::Run(plan))
-        }
+        (Some(_), Some(command @ [_, ..])) => run_as(&arguments[0], command, UserRules::Gosu),
         _ => Err(problem!(Usage, "gosu needs a user and a program";
             "write: gosu USER[:GROUP] PROGRAM [ARG...]")),
     }
+}
+
+pub fn run_as(spec: &OsString, command: &[OsString], rules: UserRules) -> Result<Translation> {
+    let mut plan = silent_plan(command.to_vec());
+    plan.identity.user = Some(user_spec(spec.as_bytes())?);
+    plan.identity.rules = rules;
+    Ok(Translation::Run(plan))
 }
 
 /// Like gosu, this ignores a third field.
@@ -34,7 +37,7 @@ fn user_spec(spec: &[u8]) -> Result<UserSpec> {
     let user = fields.next().unwrap_or_default();
     if user.is_empty() {
         return Err(problem!(Usage, "the user is empty";
-            "gosu itself would run the program as root, so that an unset variable goes unnoticed";
+            "gosu and su-exec would run the program as root, so that an unset variable goes unnoticed";
             "name the user; write 0 if root is meant"));
     }
     let group = match fields.next() {

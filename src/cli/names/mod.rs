@@ -1,4 +1,4 @@
-//! The command lines of gosu, tini and dumb-init, translated into podprep's plan.
+//! The command lines of gosu, su-exec, tini and dumb-init, translated into podprep's plan.
 //!
 //! Scripts that call these programs must run unedited, so each module keeps its program's flags,
 //! variables and quirks. `PODPREP_*` and placeholders mean nothing here.
@@ -7,6 +7,7 @@ mod dumb_init;
 mod gosu;
 mod name;
 mod parser;
+mod su_exec;
 mod tini;
 
 pub use name::Name;

@@ -3,7 +3,7 @@
 use crate::cli::command::ONLY_RUN;
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
-use crate::plan::{self, Assignment, Export, Program, Variables};
+use crate::plan::{self, Assignment, Export, Glob, Program, Variables};
 use crate::report::Result;
 use std::ffi::OsString;
 
@@ -23,26 +23,25 @@ pub static SECTION: Section = Section {
 
 pub static EXPORT: Opt<Export> = Opt::new("export", "NAME[=FILE]|DIR/", Export::parse)
     .repeatable()
-    .commands(ONLY_RUN)
-    .help("make a variable of FILE, of NAME_FILE's file, or of each in DIR");
+    .checkable()
+    .help("set a variable from FILE, from $NAME_FILE, or for each file in DIR");
 
 static SET: Opt<Assignment> = Opt::new("set", "NAME=VALUE", Assignment::parse)
     .repeatable()
-    .commands(ONLY_RUN)
     .secret_if(|_| true)
-    .help("set a variable, filling in VALUE as a template");
+    .help("set a variable; VALUE may hold ${env:NAME} and ${file:PATH}");
 
 static REQUIRE: Opt<Vec<u8>> = Opt::new("require", "NAME", plan::parse_one_variable_name)
     .repeatable()
-    .commands(ONLY_RUN)
+    .checkable()
     .secret_if(|written| written.contains(&b'='))
     .help("fail if this variable is unset or empty");
 
-static UNSET: Opt<Vec<u8>> = Opt::new("unset", "NAME", plan::parse_one_variable_name)
+static UNSET: Opt<Glob> = Opt::new("unset", "GLOB", plan::parse_variable_glob)
     .repeatable()
     .commands(ONLY_RUN)
     .secret_if(|written| written.contains(&b'='))
-    .help("keep this variable from CMD");
+    .help("hide these variables from CMD");
 
 static UMASK: Opt<u32> = Opt::new("umask", "MODE", |word| plan::parse_umask(&word.value()?))
     .commands(ONLY_RUN)
@@ -51,12 +50,12 @@ static UMASK: Opt<u32> = Opt::new("umask", "MODE", |word| plan::parse_umask(&wor
 pub static DEFAULT_COMMAND: Opt<OsString> =
     Opt::new("default-command", "PROGRAM", plan::parse_program)
         .commands(ONLY_RUN)
-        .help("put PROGRAM before a CMD that names no program");
+        .help("run PROGRAM if CMD is missing or begins with an option");
 
-pub static ONLY_FOR: Opt<OsString> = Opt::new("only-for", "PROGRAM", plan::parse_program)
+pub static ONLY_FOR: Opt<Glob> = Opt::new("only-for", "GLOB", plan::parse_program_glob)
     .repeatable()
     .commands(ONLY_RUN)
-    .help("skip files, volumes, exports and waits for any other CMD");
+    .help("skip files and waits unless CMD runs such a program");
 
 pub fn read(values: &Values) -> Result<Variables> {
     Ok(Variables {

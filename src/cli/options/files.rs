@@ -10,11 +10,14 @@ pub static SECTION: Section = Section {
     title: "Files",
     options: &[&COPY, &CONCAT, &TEMPLATE, &MKDIR, &MODE, &DIR_MODE, &OWNER],
     note: "
-  OPTS is a comma list of mode=, dir-mode=, owner=, include=GLOB, exclude=GLOB, optional (SRC may
-  be missing or empty), text (drop a BOM, turn CRLF to LF, end in a newline), follow (links may
-  leave SRC) and atomic or atomic=false (keys are links, and change all at once as in a Secret's
-  volume; or they are real files). DST may begin with ~/, the home. run keeps the copies of a
-  Kubernetes volume up to date; prepare does so only with --watch.
+  OPTS is a comma list of mode=, dir-mode=, owner=, include=GLOB, exclude=GLOB and these words:
+    optional  SRC may be missing or empty
+    text      drop a BOM, turn CRLF into LF, and end in a newline
+    follow    let links lead out of SRC
+    envsubst  fill in $NAME and ${NAME} in a template, and drop .template from its name
+    atomic    make the keys links that all change at once; atomic=false makes real files
+  DST may begin with ~/, the home. run keeps the copies of a Kubernetes volume up to date;
+  prepare does so only with --watch.
 ",
 };
 
@@ -36,7 +39,7 @@ pub static TEMPLATE: Opt<Rule> = Opt::new("template", "SRC:DST[:OPTS]", Rule::pa
 static MKDIR: Opt<(Destination, FileOptions)> = Opt::new("mkdir", "DIR[:OPTS]", plan::parse_mkdir)
     .repeatable()
     .checkable()
-    .help("make a directory, or correct its mode and owner");
+    .help("make a directory that the owner can write");
 
 static MODE: Opt<(Option<Glob>, u32)> = Opt::new("mode", "[GLOB=]MODE", plan::parse_glob_mode)
     .repeatable()

@@ -3,7 +3,7 @@
 use crate::cli::command::ONLY_RUN;
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
-use crate::plan::{self, Capability, Destination, Expected, Identity, UserSpec};
+use crate::plan::{self, Capability, Destination, Expected, Identity, UserRules, UserSpec};
 use crate::report::Result;
 use std::path::PathBuf;
 
@@ -13,6 +13,7 @@ pub static SECTION: Section = Section {
         &USER,
         &KEEP_CAPS,
         &KEEP_GROUPS,
+        &ALLOW_ESCALATION,
         &EXPECT_UID,
         &EXPECT_GID,
         &HOME,
@@ -33,42 +34,48 @@ static KEEP_CAPS: Opt<Vec<Capability>> = Opt::new("keep-caps", "CAP,CAP", plan::
     .help("let CMD keep these capabilities after --user");
 
 static KEEP_GROUPS: Opt<bool> =
-    Opt::switch("keep-groups").help("keep fsGroup and other added groups after --user");
+    Opt::switch("keep-groups").help("with =false, --user drops the groups that the runtime added");
+
+static ALLOW_ESCALATION: Opt<bool> = Opt::switch("allow-escalation")
+    .commands(ONLY_RUN)
+    .help("let sudo and other setuid programs work after --user");
 
 static EXPECT_UID: Opt<Expected> =
     Opt::new("expect-uid", "IDS", |word| Expected::parse(&word.value()?))
         .checkable()
-        .help("insist on a uid: N, A-B, START/LENGTH, a name or nonroot");
+        .help("fail unless the uid is N, A-B, START/LENGTH, a name or nonroot");
 
 static EXPECT_GID: Opt<Expected> =
     Opt::new("expect-gid", "IDS", |word| Expected::parse(&word.value()?))
         .checkable()
-        .help("insist on such a gid among the process's groups");
+        .help("fail unless one of the groups is such a gid");
 
 static HOME: Opt<PathBuf> = Opt::new("home", "DIR", |word| word.path())
     .repeatable()
     .checkable()
-    .help("set HOME to the first that is writable or can be made");
+    .help("set HOME to the first DIR that can be written or made");
 
 static WORKDIR: Opt<Destination> = Opt::new("workdir", "DIR", Destination::parse)
     .repeatable()
     .checkable()
-    .help("start CMD in the first that can be entered");
+    .help("start CMD in the first DIR that can be entered");
 
 static PASSWD: Opt<Destination> = Opt::new("passwd", "DIR", Destination::parse)
     .checkable()
-    .help("write DIR/passwd and DIR/group with this uid; DIR may be /etc");
+    .help("give the uid an account, in DIR/passwd and DIR/group");
 
 static USERNAME: Opt<Vec<u8>> = Opt::new("username", "NAME", |word| {
     plan::parse_username(&word.value()?)
 })
-.help("give this name to an entry that --passwd adds [app]");
+.help("call the new account NAME [app]");
 
 pub fn read(values: &Values) -> Result<Identity> {
     let identity = Identity {
         user: values.last(&USER)?,
         keep_caps: values.all(&KEEP_CAPS)?.concat(),
-        keep_groups: values.switch(&KEEP_GROUPS)?,
+        keep_groups: values.last(&KEEP_GROUPS)? != Some(false),
+        allow_escalation: values.switch(&ALLOW_ESCALATION)?,
+        rules: UserRules::Podprep,
         expect_uid: values.last(&EXPECT_UID)?,
         expect_gid: values.last(&EXPECT_GID)?,
         homes: values.all(&HOME)?,
@@ -77,8 +84,13 @@ pub fn read(values: &Values) -> Result<Identity> {
         username: values.last(&USERNAME)?,
     };
     values.needs(&KEEP_CAPS, values.has(&USER), "--user")?;
-    let has_user = values.has(&USER) || !identity.keep_groups;
-    values.needs(&KEEP_GROUPS, has_user, "--user")?;
+    for option in [&KEEP_GROUPS, &ALLOW_ESCALATION] {
+        values.needs(
+            option,
+            values.has(&USER) || !values.switch(option)?,
+            "--user",
+        )?;
+    }
     values.needs(&USERNAME, values.has(&PASSWD), "--passwd")?;
     Ok(identity)
 }

@@ -25,7 +25,6 @@ pub static SECTION: Section = Section {
         &DENY,
         &STRICT,
         &ALLOW,
-        &TERMINATION_LOG,
         &NO_ENV,
         &HELP,
     ],
@@ -53,20 +52,20 @@ static FORMAT: Opt<Format> = Opt::new("format", "text|json", parse_format)
 static DENY: Opt<Vec<Kind>> = Opt::new("deny", "NAME", parse_denied)
     .repeatable()
     .commands(Command::ALL)
-    .help("make this warning, or all, an error until CMD starts");
+    .help("stop the start on this warning, or on all");
 
 static STRICT: Opt<bool> = Opt::switch("strict")
     .commands(ALL_BUT_DOCTOR)
-    .help("deny the warnings that podprep 0.1.0 had");
+    .help("the same as --deny all");
 
 static ALLOW: Opt<Vec<Kind>> = Opt::new("allow", "NAME", parse_names)
     .repeatable()
     .commands(Command::ALL)
-    .help("silence this warning, even if it is denied");
+    .help("accept this problem, and say nothing of it");
 
-static TERMINATION_LOG: Opt<PathBuf> = Opt::new("termination-log", "FILE", |word| word.path())
+pub static TERMINATION_LOG: Opt<PathBuf> = Opt::new("termination-log", "FILE", |word| word.path())
     .commands(ALL_BUT_DOCTOR)
-    .help("also write an error here [/dev/termination-log]");
+    .help("write an error here too, for kubectl describe [/dev/termination-log]");
 
 pub static NO_ENV: Opt<bool> = Opt::switch("no-env")
     .commands(Command::ALL)
@@ -106,10 +105,13 @@ pub fn read(values: &Values) -> Result<Messages> {
     if !values.command.is_read_only() {
         log.termination_log = Some(termination_log.unwrap_or("/dev/termination-log".into()));
     }
-    let denied = values.all(&DENY)?.concat();
+    let mut denied = values.all(&DENY)?.concat();
+    if values.switch(&STRICT)? {
+        denied = Kind::ALL.to_vec();
+    }
     Ok(Messages {
         table_format: values.last(&FORMAT)?.unwrap_or_default(),
-        strictness: Strictness::new(values.switch(&STRICT)?, &denied, &log.allowed),
+        strictness: Strictness::new(&denied, &log.allowed),
         log,
     })
 }

@@ -12,6 +12,18 @@ pub mod waiting;
 use super::command::Command;
 use super::option::{AnyOpt, Section};
 
+static KUBERNETES: Section = Section {
+    title: "Only for Kubernetes",
+    options: &[
+        &waiting::MESH,
+        &waiting::POD_ANNOTATIONS,
+        &supervision::SHUTDOWN,
+        &supervision::SHUTDOWN_URL,
+        &messages::TERMINATION_LOG,
+    ],
+    note: "",
+};
+
 /// In the order of `--help`.
 pub static SECTIONS: &[&Section] = &[
     &files::SECTION,
@@ -20,6 +32,7 @@ pub static SECTIONS: &[&Section] = &[
     &environment::SECTION,
     &waiting::SECTION,
     &supervision::SECTION,
+    &KUBERNETES,
     &doctor::SECTION,
     &messages::SECTION,
 ];

@@ -11,12 +11,10 @@ use crate::report::Result;
 use std::path::PathBuf;
 
 pub static SECTION: Section = Section {
-    title: "Supervision (podprep stays, as CMD's parent if there is one)",
+    title: "Supervision (each keeps podprep running, as CMD's parent)",
     options: &[
         &INIT,
         &SIGNAL_GROUP,
-        &SHUTDOWN,
-        &SHUTDOWN_URL,
         &WATCH,
         &RELOAD_SIGNAL,
         &RELOAD_PIDFILE,
@@ -26,13 +24,13 @@ pub static SECTION: Section = Section {
 
 static INIT: Opt<bool> = Opt::switch("init")
     .commands(ONLY_RUN)
-    .help("reap orphans and forward signals; the others imply it");
+    .help("reap zombies and forward signals, as tini does");
 
 static SIGNAL_GROUP: Opt<bool> = Opt::switch("signal-group")
     .commands(ONLY_RUN)
     .help("forward signals to CMD's whole process group");
 
-static SHUTDOWN: Opt<Shutdown> = Opt::new("shutdown", "always|success|never", |word| {
+pub static SHUTDOWN: Opt<Shutdown> = Opt::new("shutdown", "always|success|never", |word| {
     word.choice(&[
         ("always", Shutdown::Always),
         ("success", Shutdown::Success),
@@ -40,24 +38,24 @@ static SHUTDOWN: Opt<Shutdown> = Opt::new("shutdown", "always|success|never", |w
     ])
 })
 .commands(ONLY_RUN)
-.help("stop the --mesh sidecars when CMD ends");
+.help("stop the mesh's proxy when CMD ends, so that a Job can end");
 
-static SHUTDOWN_URL: Opt<Target> = Opt::new("shutdown-url", "URL", Target::parse_http)
+pub static SHUTDOWN_URL: Opt<Target> = Opt::new("shutdown-url", "URL", Target::parse_http)
     .repeatable()
     .commands(ONLY_RUN)
     .secret_if(has_credentials)
-    .help("send a POST request here when CMD ends");
+    .help("stop another sidecar when CMD ends, by a POST to URL");
 
-static WATCH: Opt<bool> =
-    Opt::switch("watch").help("follow every source; with =false, copy only once");
+static WATCH: Opt<bool> = Opt::switch("watch")
+    .help("follow plain files too, as run follows a Secret; =false copies once");
 
 static RELOAD_SIGNAL: Opt<i32> = Opt::new("reload-signal", "SIG", |word| {
     plan::parse_signal(&word.value()?)
 })
-.help("send CMD this signal after each such change");
+.help("send CMD this signal when a copy has changed");
 
 static RELOAD_PIDFILE: Opt<PathBuf> = Opt::new("reload-pidfile", "FILE", |word| word.path())
-    .help("send it to the process that this file names instead");
+    .help("send that signal to the pid in FILE instead");
 
 pub fn read(values: &Values) -> Result<Supervision> {
     let shutdown = match values.last(&SHUTDOWN)? {

@@ -11,7 +11,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub static SECTION: Section = Section {
     title: "Waiting",
-    options: &[&MESH, &POD_ANNOTATIONS, &WAIT, &TIMEOUT, &ON_TIMEOUT],
+    options: &[&WAIT, &TIMEOUT, &ON_TIMEOUT],
     note: "",
 };
 
@@ -20,9 +20,9 @@ pub static MESH: Opt<Option<MeshChoice>> = Opt::new("mesh", "NAME[:PORT]", |word
 })
 .repeatable()
 .checkable()
-.help("wait for istio, linkerd, consul, kuma, dapr, envoy, auto or none");
+.help("wait for a mesh: istio, linkerd, consul, kuma, dapr, envoy, auto or none");
 
-static POD_ANNOTATIONS: Opt<PathBuf> = Opt::new("pod-annotations", "FILE", |word| word.path())
+pub static POD_ANNOTATIONS: Opt<PathBuf> = Opt::new("pod-annotations", "FILE", |word| word.path())
     .help("read the pod's annotations here [/etc/podinfo/annotations]");
 
 static WAIT: Opt<Target> = Opt::new("wait", "URL", Target::parse)
@@ -34,7 +34,7 @@ static WAIT: Opt<Target> = Opt::new("wait", "URL", Target::parse)
 static TIMEOUT: Opt<Duration> = Opt::new("timeout", "DURATION", |word| {
     plan::parse_duration(&word.value()?)
 })
-.help("give all the waits together this long; 0 is for ever [2m]");
+.help("wait this long in all; 0 means for ever [2m]");
 
 /// True to continue.
 static ON_TIMEOUT: Opt<bool> = Opt::new("on-timeout", "fail|continue", |word| {
@@ -46,7 +46,7 @@ static ON_TIMEOUT: Opt<bool> = Opt::new("on-timeout", "fail|continue", |word| {
 /// a program's arguments.
 pub fn has_credentials(url: &[u8]) -> bool {
     url.iter()
-        .any(|byte| matches!(byte, b'@' | b'?' | b'#') || byte.is_ascii_whitespace())
+        .any(|byte| matches!(byte, b'@' | b'?' | b'#' | b'=') || byte.is_ascii_whitespace())
 }
 
 pub fn read(values: &Values) -> Result<Waiting> {
@@ -54,6 +54,7 @@ pub fn read(values: &Values) -> Result<Waiting> {
     let annotations = values.last(&POD_ANNOTATIONS)?;
     Ok(Waiting {
         meshes: values.all(&MESH)?.into_iter().flatten().collect(),
+        requires_annotations: annotations.is_some(),
         annotations: annotations.unwrap_or("/etc/podinfo/annotations".into()),
         targets: values.all(&WAIT)?,
         timeout: (!timeout.is_zero()).then_some(timeout),

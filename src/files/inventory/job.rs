@@ -1,11 +1,12 @@
 //! The plan's file rules, once the home and the owners are known.
 
-use crate::files::source::export::{Change, VariableWork};
+use crate::files::source::envsubst;
+use crate::files::source::export::{Change, Variables};
 use crate::files::source::resolve::Sources;
 use crate::files::source::value::Reader;
 use crate::fs::DirPolicy;
 use crate::fs::usable::App;
-use crate::plan::{Environment, FileOptions, Glob, Origin, Rule, Watch};
+use crate::plan::{FileOptions, Glob, Origin, Rule, Watch};
 use crate::report::{Problem, Result, show};
 use std::path::{Path, PathBuf};
 
@@ -13,10 +14,8 @@ use std::path::{Path, PathBuf};
 #[derive(Default)]
 pub struct Work<'a> {
     pub jobs: Vec<Job>,
-    pub variables: VariableWork<'a>,
+    pub variables: Variables<'a>,
     pub glob_modes: &'a [(Glob, u32)],
-    /// What templates see: podprep's starting environment, with the chosen HOME.
-    pub environment: Environment,
     pub watch: Watch,
     /// Whether the app may have been running on the copies all along, as beside a sidecar.
     pub may_resume: bool,
@@ -29,7 +28,7 @@ impl Work<'_> {
         warnings: &mut Vec<Problem>,
     ) -> Result<Vec<Change>> {
         let mut reader = Reader { sources, warnings };
-        self.variables.read(&self.environment, &mut reader)
+        self.variables.changes(&mut reader)
     }
 }
 
@@ -132,6 +131,14 @@ impl Job {
         match &self.input {
             Input::Secret(Origin::Copy(path) | Origin::Template(path)) => Some(path),
             _ => None,
+        }
+    }
+
+    /// The name of the key that a source of this name gives.
+    pub fn key_name(&self, source: &Path) -> PathBuf {
+        match self.options.envsubst {
+            true => envsubst::without_suffix(source),
+            false => source.to_owned(),
         }
     }
 

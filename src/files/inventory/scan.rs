@@ -4,17 +4,19 @@ use super::job::{Input, Job, Public};
 use super::key::Key;
 use super::limits::Limits;
 use super::tree::{Item, Tree, empty, shrunk};
+use crate::bytes;
 use crate::files::source::content::{Digest, Part, SourceFile};
+use crate::files::source::export::Variables;
 use crate::files::source::failure;
 use crate::files::source::resolve::{Found, Sources};
-use crate::files::source::template;
+use crate::files::source::template::{self, Syntax};
 use crate::files::source::value::Reader;
 use crate::fs::access::FileType;
 use crate::fs::failure::unexpanded_pattern;
 use crate::fs::kubelet::GENERATION_LINK;
 use crate::fs::medium::Medium;
 use crate::fs::path::{FileId, file_id};
-use crate::plan::{Environment, Origin};
+use crate::plan::{Escape, Origin};
 use crate::report::{Kind, Problem, Result};
 use nix::errno::Errno;
 use nix::sys::stat::lstat;
@@ -58,7 +60,7 @@ pub enum Shape {
 pub struct Scan<'a> {
     pub job: &'a Job,
     pub occasion: Occasion,
-    pub environment: &'a Environment,
+    pub variables: &'a Variables<'a>,
     pub sources: &'a mut Sources,
     pub limits: &'a mut Limits,
 }
@@ -112,12 +114,20 @@ impl Scan<'_> {
                     return self.tree(path, &found, scanned);
                 }
                 let file = self.named_file(found)?;
-                let parts = self.content(file, path, &mut scanned.warnings)?;
-                (path.file_name().unwrap_or_default(), parts)
+                let (name, destination) =
+                    (path.file_name().unwrap_or_default(), &self.job.destination);
+                let is_into = self.job.ends_in_slash || destination.is_dir();
+                let result = if is_into { path } else { destination };
+                (
+                    name,
+                    self.content(file, (path, result), &mut scanned.warnings)?,
+                )
             }
         };
         if !parts.is_empty() {
-            scanned.keys.push(self.key(name.into(), parts)?);
+            scanned
+                .keys
+                .push(self.key(self.job.key_name(name.as_ref()), parts)?);
         }
         Ok(())
     }
@@ -148,11 +158,12 @@ impl Scan<'_> {
         Ok(file)
     }
 
-    /// What is staged for a file, which the user knows as `named`.
+    /// What is staged for a file, which the user knows as `named`. The result will have the last
+    /// name of `result`.
     fn content(
         &mut self,
         file: SourceFile,
-        named: &Path,
+        (named, result): (&Path, &Path),
         warnings: &mut Vec<Problem>,
     ) -> Result<Vec<Part>> {
         if !matches!(self.job.input, Input::Secret(Origin::Template(_))) {
@@ -160,7 +171,14 @@ impl Scan<'_> {
         }
         let sources = &mut *self.sources;
         let mut reader = Reader { sources, warnings };
-        template::expand_file(&file, named, self.environment, &mut reader)
+        let syntax = match self.job.options.envsubst {
+            true => Syntax::Envsubst,
+            false => Syntax::Podprep(Escape::of_name(
+                bytes::split_path(result).1.as_encoded_bytes(),
+            )),
+        };
+        let look_up = |name: &[u8], reader: &mut Reader<'_>| self.variables.get(name, reader);
+        template::expand_file((&file, named), syntax, &look_up, &mut reader)
     }
 
     fn joined(&mut self, paths: &[PathBuf]) -> Result<Vec<Part>> {
@@ -227,11 +245,10 @@ impl Scan<'_> {
                 continue;
             };
             let path = named.join(&item.relative);
-            match self.content(file, &path, &mut scanned.warnings) {
-                Ok(parts) => scanned.keys.push(self.key(item.relative, parts)?),
-                Err(problem) if self.is_departure(&problem) => {
-                    scanned.withdrawn.push(item.relative)
-                }
+            let name = self.job.key_name(&item.relative);
+            match self.content(file, (&path, &path), &mut scanned.warnings) {
+                Ok(parts) => scanned.keys.push(self.key(name, parts)?),
+                Err(problem) if self.is_departure(&problem) => scanned.withdrawn.push(name),
                 Err(problem) => return Err(problem),
             }
         }

@@ -9,7 +9,8 @@ use super::record::{self, Line, Origin, Source};
 use crate::files::inventory::key;
 use crate::files::inventory::scan::Shape;
 use crate::files::inventory::set::{Feed, Set};
-use crate::files::source::resolve::Sources;
+use crate::files::source::envsubst;
+use crate::files::source::resolve::{Found, Sources};
 use crate::fs::access::FileType;
 use crate::fs::handle::Handle;
 use crate::fs::path::{FileId, file_id};
@@ -119,7 +120,7 @@ impl Departures {
                     .map(|shape| shape(source.id))
                     .contains(&feed.shape)
                     || keys.peek().is_none()
-                    || keys.any(|line| sources.resolve(&path.join(&line.name)).is_ok())
+                    || keys.any(|line| find(feed, &path.join(&line.name), sources).is_ok())
                 {
                     feeds.push(index);
                 } else {
@@ -158,7 +159,7 @@ impl Departures {
             return false;
         }
         let mut lacks = |feed: &Feed<'_>| match (line.source(), feed.source_directory()) {
-            (Some(_), Some(source)) => match sources.resolve(&source.join(name)) {
+            (Some(_), Some(source)) => match find(feed, &source.join(name), sources) {
                 Ok(found) => {
                     FileType::of(&found.stat) != file_type || feed.withdrawn.contains(name)
                 }
@@ -217,6 +218,16 @@ impl Departures {
             id: file_id(&entry.stat),
             is_key: !entry.is_directory(),
         });
+    }
+}
+
+/// The source of the key that would have this path in SRC.
+fn find(feed: &Feed<'_>, path: &Path, sources: &mut Sources) -> nix::Result<Found> {
+    let mut template = path.as_os_str().to_owned();
+    template.push(envsubst::SUFFIX);
+    match sources.resolve(path) {
+        Err(Errno::ENOENT) if feed.job.options.envsubst => sources.resolve(template.as_ref()),
+        found => found,
     }
 }
 

@@ -401,7 +401,7 @@ impl<'a> Survey<'a> {
             None => key.mode & 0o070 == 0 || file.stat.st_gid == getegid().as_raw(),
         };
         let has_owner = file.uid() == job.policy.owner.uid && has_group;
-        file.mode() == key.mode && (has_owner || !job.is_secret())
+        file.mode() == key.mode && (has_owner || !job.is_secret() && job.policy.euid != 0)
     }
 
     fn add_write(&mut self, key: &'a Key, form: Form, fault: Fault, replaces: Replaces) {

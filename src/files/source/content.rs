@@ -12,6 +12,7 @@ use crate::report::{Problem, Result, problem, show};
 use nix::errno::Errno;
 use nix::sys::stat::fstat;
 use nix::sys::uio::pread;
+use nix::unistd::read;
 use siphasher::sip::SipHasher13;
 use std::hash::Hasher;
 use std::io::{self, Write};
@@ -20,6 +21,9 @@ use std::path::Path;
 use std::rc::Rc;
 
 const CHUNK_BYTES: u64 = 32 * 1024;
+/// A file of /proc or /sys has no blocks, and gives its size as nothing or as one page.
+const MAX_CLAIMED_BYTES: u64 = 64 * 1024;
+const MAX_MEASURED_BYTES: usize = 1 << 20;
 
 pub enum Part {
     Bytes(Vec<u8>),
@@ -108,8 +112,11 @@ impl SourceFile {
         sources
             .note_file(&path, &found.stat)
             .map_err(|errno| not_opened(&path, errno))?;
+        let size = found.stat.st_size.cast_unsigned();
+        let is_doubtful = found.stat.st_blocks == 0 && size <= MAX_CLAIMED_BYTES;
+        let measured = is_doubtful.then(|| measure(&sources.open(&path).ok()?));
         Ok(SourceFile {
-            length: found.stat.st_size.cast_unsigned(),
+            length: measured.flatten().unwrap_or(size),
             is_text: false,
             stamp: Stamp::of(&found.stat),
             path,
@@ -137,7 +144,11 @@ impl SourceFile {
     }
 
     pub fn ends_in_newline(&self, sources: &mut Sources) -> Result<bool> {
-        Ok(self.read(&self.open(sources)?, self.length.saturating_sub(1))? == b"\n")
+        let tail = self.read(
+            &self.open(sources)?,
+            self.length.saturating_sub(CHUNK_BYTES),
+        )?;
+        Ok(tail.ends_with(b"\n"))
     }
 
     pub fn has_byte_order_mark(&self, sources: &mut Sources) -> Result<bool> {
@@ -199,6 +210,17 @@ impl SourceFile {
             Err(errno) => Err(failure::unreadable(&self.path, errno)),
         }
     }
+}
+
+fn measure(file: &OwnedFd) -> Option<u64> {
+    let (mut length, mut chunk) = (0, [0; 4096]);
+    while length < MAX_MEASURED_BYTES {
+        match read(file, &mut chunk).ok()? {
+            0 => break,
+            count => length += count,
+        }
+    }
+    Some(length as u64)
 }
 
 /// For a file that was there a moment ago.

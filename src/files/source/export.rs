@@ -1,7 +1,8 @@
-//! `--export`, `--set` and `--require`.
+//! `--export`, `--set` and `--require`: the one environment that CMD, templates and waits see.
 //!
 //! They are part of staging, so that a variable and a file that come from one Secret come from one
-//! generation of it, and so that a run which fails on a variable has published nothing.
+//! generation of it, and so that a run which fails on a variable has published nothing. A template
+//! reads a variable's file when it uses the variable, and so depends on exactly that file.
 
 use super::content::{Part, SourceFile};
 use super::failure;
@@ -12,7 +13,7 @@ use super::text::refuse_utf16;
 use super::value::{self, Reader};
 use crate::bytes;
 use crate::fs::access::FileType;
-use crate::plan::{Assignment, Environment, Export, is_shell_name};
+use crate::plan::{Assignment, Environment, Export};
 use crate::report::{self, Problem, Result, Shown, problem, show};
 use nix::errno::Errno;
 use std::path::Path;
@@ -20,11 +21,13 @@ use std::path::Path;
 /// Linux's limit on one variable, with its name, `=` and NUL.
 const MAX_VARIABLE_BYTES: u64 = 131_072;
 /// No stack limit lets Linux pass on more than this in all.
-const MAX_ENVIRONMENT_BYTES: u64 = 6 << 20;
+const MAX_ENVIRONMENT_BYTES: usize = 6 << 20;
 
-/// What is to be done, in the order of the fields.
+/// Each field overrides those before it.
 #[derive(Default)]
-pub struct VariableWork<'a> {
+pub struct Variables<'a> {
+    /// podprep's own environment, with the chosen HOME.
+    pub starting: Environment,
     pub exports: &'a [Export],
     pub assignments: &'a [Assignment],
     pub required: &'a [Vec<u8>],
@@ -35,70 +38,152 @@ pub struct VariableWork<'a> {
 /// A variable's name and its new value. None removes it.
 pub type Change = (Vec<u8>, Option<Vec<u8>>);
 
-struct Variables<'a, 'r> {
-    environment: Environment,
-    changes: Vec<Change>,
-    bytes: u64,
-    reader: &'a mut Reader<'r>,
+#[derive(Default)]
+struct Changes {
+    list: Vec<Change>,
+    bytes: usize,
 }
 
-impl VariableWork<'_> {
+impl Variables<'_> {
     pub fn is_empty(&self) -> bool {
         self.exports.is_empty() && self.assignments.is_empty() && self.required.is_empty()
     }
 
-    pub fn read(&self, environment: &Environment, reader: &mut Reader<'_>) -> Result<Vec<Change>> {
-        if self.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut variables = Variables {
-            environment: environment.clone(),
-            changes: Vec::new(),
-            bytes: 0,
-            reader,
-        };
+    pub fn get(&self, name: &[u8], reader: &mut Reader<'_>) -> Result<Option<Vec<u8>>> {
+        self.get_after(self.assignments, name, reader)
+    }
+
+    /// What the options do to the environment, in order.
+    pub fn changes(&self, reader: &mut Reader<'_>) -> Result<Vec<Change>> {
+        let mut changes = Changes::default();
         for export in self.exports {
             match export {
-                Export::File { name, file } => {
-                    let file = variables.reader.file(file)?;
-                    variables.export(name, file)?;
+                Export::Directory(path) => export_directory(path, &mut changes, reader)?,
+                Export::File { name, .. } | Export::Indirect { name } => {
+                    let Some(value) = self.exported(export, name, reader)? else {
+                        continue;
+                    };
+                    changes.add(name, value)?;
+                    if matches!(export, Export::Indirect { .. }) {
+                        changes.list.push((file_variable(name), None));
+                    }
                 }
-                Export::Indirect { name } => variables.export_indirect(name, environment)?,
-                Export::Directory(path) => variables.export_directory(path)?,
             }
         }
-        for assignment in self.assignments {
-            match expand_assignment(assignment, &variables.environment, variables.reader) {
-                Ok(parts) => variables.set(&assignment.name, &parts, "its VALUE")?,
+        for (index, assignment) in self.assignments.iter().enumerate() {
+            match self.assigned(assignment, &self.assignments[..index], reader) {
+                Ok(value) => changes.add(&assignment.name, value)?,
                 Err(problem) if self.skips_unfilled => {
                     report::detail(format_args!("skipped, since {}", problem.message));
                 }
                 Err(problem) => return Err(problem),
             }
         }
-        self.check_required(&variables.environment)?;
-        Ok(variables.changes)
+        self.check_required(reader)?;
+        Ok(changes.list)
     }
 
-    fn is_exported_indirectly(&self, wanted: &[u8]) -> bool {
-        self.exports.iter().any(|export| match export {
-            Export::Indirect { name } => name == wanted,
-            _ => false,
-        })
+    fn get_after(
+        &self,
+        assignments: &[Assignment],
+        name: &[u8],
+        reader: &mut Reader<'_>,
+    ) -> Result<Option<Vec<u8>>> {
+        if let Some(index) = assignments.iter().rposition(|it| it.name == name) {
+            return self
+                .assigned(&assignments[index], &assignments[..index], reader)
+                .map(Some);
+        }
+        for export in self.exports.iter().rev() {
+            if let Some(value) = self.exported(export, name, reader)? {
+                return Ok(Some(value));
+            }
+        }
+        Ok(self
+            .starting
+            .get(name)
+            .map(|value| value.as_encoded_bytes().to_vec()))
+    }
+
+    fn assigned(
+        &self,
+        assignment: &Assignment,
+        earlier: &[Assignment],
+        reader: &mut Reader<'_>,
+    ) -> Result<Vec<u8>> {
+        let look_up = |name: &[u8], reader: &mut Reader<'_>| self.get_after(earlier, name, reader);
+        let parts = expand_assignment(assignment, &look_up, reader)?;
+        value_of(&assignment.name, &parts, "its VALUE", reader)
+    }
+
+    /// The value that this export gives to the variable, if any.
+    fn exported(
+        &self,
+        export: &Export,
+        wanted: &[u8],
+        reader: &mut Reader<'_>,
+    ) -> Result<Option<Vec<u8>>> {
+        let file = match export {
+            Export::File { name, file } if name == wanted => reader.file(file)?,
+            Export::Indirect { name } if name == wanted => match self.named_file(name, reader)? {
+                Some(file) => file,
+                None => return Ok(None),
+            },
+            Export::Directory(directory) if !wanted.contains(&b'/') => {
+                let (root, path) = (
+                    open_directory(directory, reader)?,
+                    directory.join(bytes::as_path(wanted)),
+                );
+                if reader.sources.resolve(&path).is_err() {
+                    return Ok(None);
+                }
+                return exported_entry(&path, &root, reader);
+            }
+            _ => return Ok(None),
+        };
+        let file =
+            reader.unless_empty(file, "put the value in it; if none is meant, give no file")?;
+        file_value(wanted, file, reader).map(Some)
+    }
+
+    /// The convention of Docker's official images, down to an empty variable counting as unset.
+    fn named_file(&self, name: &[u8], reader: &mut Reader<'_>) -> Result<Option<SourceFile>> {
+        let file_variable = file_variable(name);
+        let Some(path) = self.starting.non_empty(&file_variable) else {
+            return Ok(None);
+        };
+        if self.starting.non_empty(name).is_some() {
+            let name = Shown(name);
+            return Err(
+                problem!(ExportInvalid, "{name} and {name}_FILE are both set";
+                "set only one of them; if the image sets {name}, set it to an empty value"),
+            );
+        }
+        let path = value::absolute(Path::new(path))?;
+        reader
+            .file_named_by(&Shown(&file_variable), &path)
+            .map(Some)
     }
 
     /// Names all that are missing, so that one failed start is enough to learn of them.
-    fn check_required(&self, environment: &Environment) -> Result<()> {
+    fn check_required(&self, reader: &mut Reader<'_>) -> Result<()> {
         let mut missing = String::new();
         let mut alternatives = String::new();
-        for name in self.required {
-            if environment.non_empty(name).is_some() {
+        for wanted in self.required {
+            if self
+                .get(wanted, reader)?
+                .is_some_and(|value| !value.is_empty())
+            {
                 continue;
             }
-            report::append(&mut missing, ", ", &Shown(name));
-            if self.is_exported_indirectly(name) {
-                alternatives +=
-                    &format!(", or name a file that is not empty in {}_FILE", Shown(name));
+            report::append(&mut missing, ", ", &Shown(wanted));
+            let is_its =
+                |export: &Export| matches!(export, Export::Indirect { name } if name == wanted);
+            if self.exports.iter().any(is_its) {
+                alternatives += &format!(
+                    ", or name a file that is not empty in {}_FILE",
+                    Shown(wanted)
+                );
             }
         }
         if missing.is_empty() {
@@ -111,110 +196,107 @@ impl VariableWork<'_> {
     }
 }
 
-impl Variables<'_, '_> {
-    /// The convention of Docker's official images, down to an empty variable counting as unset.
-    fn export_indirect(&mut self, name: &[u8], starting: &Environment) -> Result<()> {
-        let file_variable = [name, b"_FILE"].concat();
-        let Some(path) = starting.non_empty(&file_variable) else {
-            return Ok(());
-        };
-        if starting.non_empty(name).is_some() {
-            let name = Shown(name);
-            return Err(
-                problem!(ExportInvalid, "{name} and {name}_FILE are both set";
-                "set only one of them; if the image sets {name}, set it to an empty value"),
-            );
-        }
-        let path = value::absolute(Path::new(path))?;
-        let file = self.reader.file_named_by(&Shown(&file_variable), &path)?;
-        self.export(name, file)?;
-        self.environment.unset(&file_variable);
-        self.changes.push((file_variable, None));
-        Ok(())
-    }
-
-    fn export_directory(&mut self, named: &Path) -> Result<()> {
-        let root = match self.reader.sources.resolve(named) {
-            Ok(root) if FileType::of(&root.stat) == FileType::Directory => root,
-            Ok(_) => return Err(failure::unreadable(named, Errno::ENOTDIR)),
-            Err(errno) => return Err(failure::unreadable(named, errno)),
-        };
-        self.reader.sources.note_root(&root);
-        let changes_before = self.changes.len();
-        let mut listing = Listing::of(&root.path, self.reader.sources)?;
-        while let Some(Entry { path, .. }) = listing.next_entry()? {
-            let name = bytes::split_path(&path).1.as_encoded_bytes();
-            if !is_shell_name(name) {
-                report::detail(format_args!("{} cannot be a variable's name", Shown(name)));
-                continue;
-            }
-            let found = self.resolve_within(&path, &root.path)?;
-            if FileType::of(&found.stat) == FileType::Regular {
-                let file = self.reader.found(found)?;
-                self.export(name, file)?;
-            }
-        }
-        if self.changes.len() == changes_before {
-            return Err(
-                problem!(SourceEmpty, "--export finds no variable in {}", show(named);
-                "no file in it has a name of only letters, digits and _";
-                "check the Secret's keys and the mount, or write --export NAME=FILE"),
-            );
-        }
-        Ok(())
-    }
-
-    /// Whoever can write the directory could otherwise have root read any file into a variable.
-    fn resolve_within(&mut self, path: &Path, root: &Path) -> Result<Found> {
-        match self.reader.sources.resolve(path) {
-            Ok(found) if found.path.starts_with(root) => Ok(found),
-            Ok(found) => Err(problem!(SourceEscapes,
-                "{} is a link that leaves {}", show(&failure::as_mounted(path)), show(root);
-                "it leads to {}", show(&found.path);
-                "remove the link, or export each file by --export NAME=FILE")),
-            Err(errno) => Err(failure::unreadable(path, errno)),
-        }
-    }
-
-    fn export(&mut self, name: &[u8], file: SourceFile) -> Result<()> {
-        let source = show(&failure::as_mounted(&file.path)).to_string();
-        self.set(name, &[Part::File(file)], &source)
-    }
-
-    fn set(&mut self, name: &[u8], parts: &[Part], source: &str) -> Result<()> {
-        let overhead = name.len() as u64 + 2;
-        let size = parts
-            .iter()
-            .map(Part::length)
-            .fold(overhead, u64::saturating_add);
-        if size > MAX_VARIABLE_BYTES {
-            let cause = "a variable has at most 131,072 bytes, with its name";
-            return Err(unfit(source, name, cause));
-        }
-        self.bytes += size;
-        if self.bytes > MAX_ENVIRONMENT_BYTES || self.changes.len() >= failure::MAX_FILES {
+impl Changes {
+    fn add(&mut self, name: &[u8], value: Vec<u8>) -> Result<()> {
+        self.bytes += name.len() + value.len() + 2;
+        if self.bytes > MAX_ENVIRONMENT_BYTES || self.list.len() >= failure::MAX_FILES {
             let cause = "with it, the variables would pass 6 MiB, or 10,000 in number";
-            return Err(unfit(source, name, cause));
+            return Err(unfit("its value", name, cause));
         }
-        let mut value = Vec::new();
-        for part in parts {
-            match part {
-                Part::Bytes(bytes) => value.extend_from_slice(bytes),
-                Part::File(file) => {
-                    let content = file.read_whole(self.reader.sources)?;
-                    if content.contains(&0) {
-                        refuse_utf16(&content, &file.path)
-                            .map_err(|_| unfit(source, name, "it is UTF-16, with NUL bytes"))?;
-                        return Err(unfit(source, name, "it holds a NUL byte"));
-                    }
-                    value.extend(content);
-                }
-            }
-        }
-        self.environment.set(name, &value);
-        self.changes.push((name.to_vec(), Some(value)));
+        self.list.push((name.to_vec(), Some(value)));
         Ok(())
     }
+}
+
+fn file_variable(name: &[u8]) -> Vec<u8> {
+    [name, b"_FILE"].concat()
+}
+
+fn open_directory(named: &Path, reader: &mut Reader<'_>) -> Result<Found> {
+    match reader.sources.resolve(named) {
+        Ok(root) if FileType::of(&root.stat) == FileType::Directory => Ok(root),
+        Ok(_) => Err(failure::unreadable(named, Errno::ENOTDIR)),
+        Err(errno) => Err(failure::unreadable(named, errno)),
+    }
+}
+
+/// Every file becomes a variable, as under `envFrom`.
+fn export_directory(named: &Path, changes: &mut Changes, reader: &mut Reader<'_>) -> Result<()> {
+    let root = open_directory(named, reader)?;
+    reader.sources.note_root(&root);
+    let changes_before = changes.list.len();
+    let mut listing = Listing::of(&root.path, reader.sources)?;
+    while let Some(Entry { path, relative }) = listing.next_entry()? {
+        let name = bytes::of_path(&relative);
+        match exported_entry(&path, &root, reader)? {
+            Some(_) if name.contains(&b'=') => {
+                return Err(unfit("a file", name, "its name has a ="));
+            }
+            Some(value) => changes.add(name, value)?,
+            None => {}
+        }
+    }
+    if changes.list.len() == changes_before {
+        return Err(
+            problem!(SourceEmpty, "--export finds no file in {}", show(named);
+            "check the Secret's keys and the mount (with Docker, -v), or write --export NAME=FILE"),
+        );
+    }
+    Ok(())
+}
+
+/// None unless it is a regular file. A link may not leave the directory, or whoever can write
+/// there could have root read any file into a variable.
+fn exported_entry(path: &Path, root: &Found, reader: &mut Reader<'_>) -> Result<Option<Vec<u8>>> {
+    let found = reader
+        .sources
+        .resolve(path)
+        .map_err(|errno| failure::unreadable(path, errno))?;
+    if !found.path.starts_with(&root.path) {
+        return Err(problem!(SourceEscapes,
+            "{} is a link that leaves {}", show(&failure::as_mounted(path)), show(&root.path);
+            "it leads to {}", show(&found.path);
+            "remove the link, or export each file by --export NAME=FILE"));
+    }
+    if FileType::of(&found.stat) != FileType::Regular {
+        return Ok(None);
+    }
+    let file = reader.found(found)?;
+    file_value(bytes::split_path(path).1.as_encoded_bytes(), file, reader).map(Some)
+}
+
+fn file_value(name: &[u8], file: SourceFile, reader: &mut Reader<'_>) -> Result<Vec<u8>> {
+    let source = show(&failure::as_mounted(&file.path)).to_string();
+    value_of(name, &[Part::File(file)], &source, reader)
+}
+
+fn value_of(name: &[u8], parts: &[Part], source: &str, reader: &mut Reader<'_>) -> Result<Vec<u8>> {
+    let overhead = name.len() as u64 + 2;
+    if parts
+        .iter()
+        .map(Part::length)
+        .fold(overhead, u64::saturating_add)
+        > MAX_VARIABLE_BYTES
+    {
+        let cause = "a variable has at most 131,072 bytes, with its name";
+        return Err(unfit(source, name, cause));
+    }
+    let mut value = Vec::new();
+    for part in parts {
+        match part {
+            Part::Bytes(bytes) => value.extend_from_slice(bytes),
+            Part::File(file) => {
+                let content = file.read_whole(reader.sources)?;
+                if content.contains(&0) {
+                    refuse_utf16(&content, &file.path)
+                        .map_err(|_| unfit(source, name, "it is UTF-16, with NUL bytes"))?;
+                    return Err(unfit(source, name, "it holds a NUL byte"));
+                }
+                value.extend(content);
+            }
+        }
+    }
+    Ok(value)
 }
 
 fn unfit(source: &str, name: &[u8], cause: &str) -> Problem {

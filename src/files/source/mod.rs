@@ -4,6 +4,7 @@
 //! the attempt fails as `source-unstable` and is made again.
 
 pub mod content;
+pub mod envsubst;
 pub mod export;
 pub mod failure;
 pub mod listing;

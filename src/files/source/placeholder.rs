@@ -1,7 +1,7 @@
 //! The syntax of a template: `${file:PATH}`, `${env:NAME}` and `$${`. All else means itself.
 
 use crate::bytes;
-use crate::plan::{Escape, Variable};
+use crate::plan::{Escape, Meaning, Variable, is_shell_name, segments};
 
 const FILE_OPENING: &[u8] = b"${file:";
 const VARIABLE_OPENING: &[u8] = b"${env:";
@@ -10,7 +10,7 @@ const VARIABLE_OPENING: &[u8] = b"${env:";
 pub enum Piece<'a> {
     /// Only its first byte can be a `$`.
     Literal(&'a [u8]),
-    /// The path may hold `${env:NAME}`.
+    /// The path may hold `${env:NAME}`, and end in `:-DEFAULT`.
     File(&'a [u8], Option<Escape>),
     Variable(Variable<'a>),
     /// A placeholder that is malformed, or not closed on its line.
@@ -61,11 +61,27 @@ fn file(text: &[u8]) -> Option<(Piece<'_>, &[u8])> {
 /// The NAME of a literal that begins as a shell's `$NAME`, `${NAME}` or `${NAME:-DEFAULT}` does.
 pub fn shell_variable(literal: &[u8]) -> Option<&[u8]> {
     let rest = literal.strip_prefix(b"$")?;
-    let unbraced = rest.strip_prefix(b"{").unwrap_or(rest);
-    let name = unbraced
-        .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
-        .next()?;
-    (!name.is_empty()).then_some(name)
+    shell_name(rest.strip_prefix(b"{").unwrap_or(rest))
+}
+
+/// The name that a text begins with.
+pub fn shell_name(text: &[u8]) -> Option<&[u8]> {
+    let mut words = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    words.next().filter(|name| is_shell_name(name))
+}
+
+/// Takes `:-DEFAULT` off the PATH of `${file:PATH}`. One inside a variable is that variable's.
+pub fn split_default(path: &[u8]) -> (&[u8], Option<&[u8]>) {
+    let mut start = 0;
+    for segment in segments(path) {
+        if let Meaning::Literal(_) = segment.meaning
+            && let Some(at) = segment.written.windows(2).position(|pair| pair == b":-")
+        {
+            return (&path[..start + at], Some(&path[start + at + 2..]));
+        }
+        start += segment.written.len();
+    }
+    (path, None)
 }
 
 #[cfg(test)]

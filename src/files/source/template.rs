@@ -4,13 +4,13 @@
 //! later, a chunk at a time, unless it has to be escaped.
 
 use super::content::{Part, SourceFile};
-use super::failure::{self, MAX_FILES};
-use super::placeholder::{Piece, next_piece, shell_variable};
+use super::placeholder::{Piece, next_piece, shell_variable, split_default};
 use super::text::refuse_utf16;
 use super::value::{self, Reader};
+use super::{envsubst, failure};
 use crate::bytes;
-use crate::plan::{Assignment, Environment, Escape, Meaning, Unfilled, Variable, segments};
-use crate::report::{Problem, Result, Shown, problem, show};
+use crate::plan::{Assignment, Escape, Meaning, Variable, segments};
+use crate::report::{self, Kind, Problem, Result, Shown, problem, show};
 use std::path::Path;
 
 /// As large as a ConfigMap can be. A template is held in memory, with its variables.
@@ -23,20 +23,37 @@ enum Origin<'a> {
     Assignment(&'a [u8]),
 }
 
+/// Gives a variable's value, which may take the reading of a file.
+pub type LookUp<'a> = &'a dyn Fn(&[u8], &mut Reader<'_>) -> Result<Option<Vec<u8>>>;
+
+#[derive(Clone, Copy)]
+pub enum Syntax {
+    /// With the escape for a placeholder that names none.
+    Podprep(Escape),
+    Envsubst,
+}
+
 struct Expansion<'a, 'r> {
     origin: Origin<'a>,
     text: &'a [u8],
     /// Where the present piece begins.
     offset: usize,
-    environment: &'a Environment,
+    look_up: LookUp<'a>,
     reader: &'a mut Reader<'r>,
+}
+
+/// Whether the text so far ends inside a JSON string.
+#[derive(Default)]
+struct Quotes {
+    is_inside: bool,
+    follows_backslash: bool,
 }
 
 /// `named` is the template as the user wrote it. A relative PATH starts beside it.
 pub fn expand_file(
-    template: &SourceFile,
-    named: &Path,
-    environment: &Environment,
+    (template, named): (&SourceFile, &Path),
+    syntax: Syntax,
+    look_up: LookUp<'_>,
     reader: &mut Reader<'_>,
 ) -> Result<Vec<Part>> {
     if template.length > MAX_TEMPLATE_BYTES as u64 {
@@ -44,61 +61,65 @@ pub fn expand_file(
     }
     let text = template.read_whole(reader.sources)?;
     refuse_utf16(&text, named)?;
-    Expansion::new(Origin::File(named), &text, environment, reader).run()
+    let expansion = Expansion::new(Origin::File(named), &text, look_up, reader);
+    match syntax {
+        Syntax::Podprep(escape) => expansion.run(escape),
+        Syntax::Envsubst => expansion.run_envsubst(),
+    }
 }
 
 /// A relative PATH starts in the cwd.
 pub fn expand_assignment(
     assignment: &Assignment,
-    environment: &Environment,
+    look_up: LookUp<'_>,
     reader: &mut Reader<'_>,
 ) -> Result<Vec<Part>> {
     let origin = Origin::Assignment(&assignment.name);
-    Expansion::new(origin, &assignment.template, environment, reader).run()
+    Expansion::new(origin, &assignment.template, look_up, reader).run(Escape::Raw)
 }
 
 impl<'a, 'r> Expansion<'a, 'r> {
     fn new(
         origin: Origin<'a>,
         text: &'a [u8],
-        environment: &'a Environment,
+        look_up: LookUp<'a>,
         reader: &'a mut Reader<'r>,
     ) -> Self {
         Expansion {
             origin,
             text,
             offset: 0,
-            environment,
+            look_up,
             reader,
         }
     }
 
-    fn run(mut self) -> Result<Vec<Part>> {
-        let mut parts = Vec::new();
-        let mut literal = Vec::new();
-        let mut bytes_in_parts = 0;
-        // A script expands its own variables.
-        let mut may_warn = !self.text.starts_with(b"#!");
+    fn run(mut self, of_destination: Escape) -> Result<Vec<Part>> {
+        let (mut parts, mut literal, mut quotes) = (Vec::new(), Vec::new(), Quotes::default());
+        let (mut bytes_in_parts, mut has_placeholder) = (0, false);
         while let rest @ [_, ..] = &self.text[self.offset..] {
             let (piece, after) = next_piece(rest);
+            has_placeholder |= !matches!(piece, Piece::Literal(bytes) if rest.starts_with(bytes));
+            let usual = match of_destination {
+                Escape::Json if !quotes.is_inside => Escape::Raw,
+                escape => escape,
+            };
             match piece {
                 Piece::Literal(bytes) => {
-                    if may_warn && let Some(warning) = self.ignored_placeholder(bytes) {
-                        self.reader.warnings.push(warning);
-                        may_warn = false;
-                    }
+                    quotes.pass(bytes);
                     literal.extend_from_slice(bytes);
                 }
-                Piece::Variable(variable) => literal.extend(self.variable(variable)?),
-                Piece::File(path, Some(escape)) => literal.extend(self.escaped(path, escape)?),
-                Piece::File(_, None) if parts.len() >= 2 * MAX_FILES => {
+                Piece::Variable(variable) => literal.extend(self.variable(variable, usual)?.0),
+                Piece::File(..) if parts.len() >= 2 * failure::MAX_FILES => {
                     return Err(failure::limit("10,000 files a run", self.origin.as_path()));
                 }
-                Piece::File(path, None) => {
-                    let file = self.file(path)?;
-                    bytes_in_parts += literal.len();
-                    parts.extend([Part::Bytes(std::mem::take(&mut literal)), Part::File(file)]);
-                }
+                Piece::File(written, escape) => match self.file_value(written, escape, usual)? {
+                    Part::Bytes(bytes) => literal.extend(bytes),
+                    file => {
+                        bytes_in_parts += literal.len();
+                        parts.extend([Part::Bytes(std::mem::take(&mut literal)), file]);
+                    }
+                },
                 Piece::Broken => return Err(self.broken()),
             }
             if bytes_in_parts + literal.len() > MAX_TEMPLATE_BYTES {
@@ -107,17 +128,75 @@ impl<'a, 'r> Expansion<'a, 'r> {
             self.offset = self.text.len() - after.len();
         }
         parts.push(Part::Bytes(literal));
+        self.report_ignored(has_placeholder)?;
         Ok(parts)
     }
 
-    fn variable(&self, variable: Variable<'_>) -> Result<Vec<u8>> {
-        let name = Shown(variable.name);
-        variable
-            .value(&self.environment.0)
-            .map_err(|unfilled| match unfilled {
-                Unfilled::Unset => self.lacks(variable.name, "is not set"),
-                Unfilled::Unescapable(reason) => self.unescapable(&name, reason),
-            })
+    fn run_envsubst(self) -> Result<Vec<Part>> {
+        let (mut rest, mut result) = (self.text, Vec::new());
+        while let [first, after_first @ ..] = rest {
+            if let Some((name, after)) = envsubst::reference(rest)
+                && let Some(value) = (self.look_up)(name, self.reader)?
+            {
+                result.extend(value);
+                rest = after;
+            } else {
+                result.push(*first);
+                rest = after_first;
+            }
+            if result.len() > MAX_TEMPLATE_BYTES {
+                return Err(too_large(self.origin));
+            }
+        }
+        Ok(vec![Part::Bytes(result)])
+    }
+
+    /// Also returns whether the value is the variable's, and not the default. A default is written
+    /// in the destination's own syntax, so `usual` does not apply to it.
+    fn variable(&mut self, variable: Variable<'_>, usual: Escape) -> Result<(Vec<u8>, bool)> {
+        let given = (self.look_up)(variable.name, self.reader)?.filter(|it| variable.takes(it));
+        let (value, usual) = match (given.as_deref(), variable.default) {
+            (Some(value), _) => (value, usual),
+            (None, Some(default)) => (default, Escape::Raw),
+            (None, None) => return Err(self.lacks(variable.name, "is not set")),
+        };
+        let escaped = self.escape(value, variable.escape.unwrap_or(usual), variable.name)?;
+        Ok((escaped, given.is_some()))
+    }
+
+    fn file_value(
+        &mut self,
+        written: &[u8],
+        escape: Option<Escape>,
+        usual: Escape,
+    ) -> Result<Part> {
+        let (path, default) = split_default(written);
+        let file = match (self.file(path), default) {
+            (Ok(file), _) if file.length > 0 => Ok(file),
+            (Err(problem), _) if default.is_none() || problem.kind != Kind::SourceMissing => {
+                return Err(problem);
+            }
+            (Ok(file), None) => {
+                let fix = "put the value in it; if it may be empty, write ${file:PATH:-DEFAULT}";
+                self.reader.unless_empty(file, fix)
+            }
+            (_, default) => {
+                let (default, escape) =
+                    (default.unwrap_or_default(), escape.unwrap_or(Escape::Raw));
+                return self.escape(default, escape, path).map(Part::Bytes);
+            }
+        };
+        let file = file.map_err(|problem| problem.within(self.place()))?;
+        let escape = escape.unwrap_or(usual);
+        if escape == Escape::Raw {
+            return Ok(Part::File(file));
+        }
+        if file.length > MAX_TEMPLATE_BYTES as u64 {
+            return Err(too_large(self.origin));
+        }
+        let value = file.read_whole(self.reader.sources)?;
+        refuse_utf16(&value, &file.path)?;
+        self.escape(&value, escape, path).map(Part::Bytes)
     }
 
     fn file(&mut self, written: &[u8]) -> Result<SourceFile> {
@@ -127,11 +206,11 @@ impl<'a, 'r> Expansion<'a, 'r> {
             match segment.meaning {
                 Meaning::Literal(literal) => path.extend_from_slice(literal),
                 Meaning::Variable(variable) => {
-                    let value = self.variable(variable)?;
+                    let (value, is_given) = self.variable(variable, Escape::Raw)?;
                     if value.is_empty() {
                         return Err(self.lacks(variable.name, "is empty, and is part of a path"));
                     }
-                    if variable.given(&self.environment.0).is_some() {
+                    if is_given {
                         from_variable = Some(Shown(variable.name));
                     }
                     path.extend(value);
@@ -150,29 +229,54 @@ impl<'a, 'r> Expansion<'a, 'r> {
         file.map_err(|problem| problem.within(self.place()))
     }
 
-    fn escaped(&mut self, written: &[u8], escape: Escape) -> Result<Vec<u8>> {
-        let file = self.file(written)?;
-        if file.length > MAX_TEMPLATE_BYTES as u64 {
-            return Err(too_large(self.origin));
-        }
-        let value = file.read_whole(self.reader.sources)?;
-        refuse_utf16(&value, &file.path)?;
-        escape
-            .apply(&value)
-            .map_err(|reason| self.unescapable(&Shown(written), reason))
+    fn escape(&self, value: &[u8], escape: Escape, source: &[u8]) -> Result<Vec<u8>> {
+        escape.apply(value).map_err(|reason| {
+            problem!(TemplateInvalid, "{}: the value of {} cannot be escaped", self.place(), Shown(source);
+                "{reason}";
+                "change the value, or give it to the program in a file of its own")
+        })
     }
 
-    /// envsubst would have filled this in. A name that is not set is no evidence of that, since
-    /// nginx, Spring and many others have variables of their own in this syntax.
-    fn ignored_placeholder(&self, literal: &[u8]) -> Option<Problem> {
-        let name = shell_variable(literal)?;
-        self.environment.get(name)?;
-        let name = Shown(name);
-        Some(
-            problem!(PlaceholderIgnored, "{}: ${name} is left as it is", self.place();
-            "{name} is set, but podprep fills in only ${{env:NAME}} and ${{file:PATH}}";
-            "write ${{env:{name}}}; if it is meant to stay, add --allow placeholder-ignored"),
+    /// envsubst would have filled these in. A name that is not set is no evidence of that, since
+    /// nginx, Spring and many others have variables of their own, and a script expands its own.
+    fn report_ignored(&mut self, has_placeholder: bool) -> Result<()> {
+        let mut warning = None;
+        self.offset = 0;
+        while let rest @ [_, ..] = &self.text[self.offset..]
+            && !self.text.starts_with(b"#!")
+        {
+            let (piece, after) = next_piece(rest);
+            if let Piece::Literal(literal) = piece
+                && let Some(name) = shell_variable(literal)
+                && self.is_set(name)
+            {
+                let is_file = matches!(self.origin, Origin::File(_));
+                if is_file && !has_placeholder && literal.starts_with(b"${") {
+                    return report::refuse(self.ignored(name));
+                }
+                warning = warning.or_else(|| Some(self.ignored(name)));
+            }
+            self.offset = self.text.len() - after.len();
+        }
+        self.reader.warnings.extend(warning);
+        Ok(())
+    }
+
+    /// The template does not come to depend on the variable's file by this.
+    fn is_set(&self, name: &[u8]) -> bool {
+        let (sources, warnings) = (&mut Default::default(), &mut Vec::new());
+        matches!(
+            (self.look_up)(name, &mut Reader { sources, warnings }),
+            Ok(Some(_))
         )
+    }
+
+    fn ignored(&self, name: &[u8]) -> Problem {
+        let name = Shown(name);
+        problem!(PlaceholderIgnored, "{}: ${name} is not filled in", self.place();
+            "{name} is set, but podprep's own placeholders are ${{env:NAME}} and ${{file:PATH}}";
+            "write ${{env:{name}}}, or give a template the option envsubst; if it is meant to stay, \
+             add --allow placeholder-ignored")
     }
 
     fn place(&self) -> String {
@@ -198,18 +302,21 @@ impl<'a, 'r> Expansion<'a, 'r> {
         }
     }
 
-    fn unescapable(&self, value: &Shown<'_>, reason: &str) -> Problem {
-        problem!(TemplateInvalid, "{}: the value of {value} cannot be escaped", self.place();
-            "{reason}";
-            "change the value, or give it to the program in a file of its own")
-    }
-
     fn broken(&self) -> Problem {
         problem!(TemplateInvalid,
             "{} has a placeholder that is malformed or not closed", self.place();
             "write ${{file:PATH}}, ${{env:NAME}} or ${{env:NAME:-DEFAULT}} on one line, with \
-             |json, |url, |xml or |pgpass before the }} to escape the value; \
+             |json, |url, |xml, |pgpass or |raw before the }} to escape the value; \
              write $${{ for a literal ${{")
+    }
+}
+
+impl Quotes {
+    fn pass(&mut self, text: &[u8]) {
+        for byte in text {
+            self.is_inside ^= *byte == b'"' && !self.follows_backslash;
+            self.follows_backslash = *byte == b'\\' && !self.follows_backslash;
+        }
     }
 }
 

@@ -4,12 +4,22 @@ use super::failure::as_mounted;
 use super::resolve::Sources;
 use crate::bytes;
 use crate::fs::access::{self, FileType};
-use crate::plan::Files;
+use crate::plan::{Export, Plan};
 use crate::report::{Result, Strictness, problem, show};
 use std::path::Path;
 
-pub fn warn_if_never_changing(files: &Files, strictness: Strictness) -> Result<()> {
-    for export in &files.exports {
+pub fn warn_if_never_changing(plan: &Plan, strictness: Strictness) -> Result<()> {
+    let files = &plan.files;
+    // One that only a template uses is read again with the template.
+    let reaches_cmd = |export: &&Export| match export {
+        Export::File { name, .. } | Export::Indirect { name } => !plan.variables.unsets(name),
+        Export::Directory(_) => true,
+    };
+    let exports = files
+        .exports
+        .iter()
+        .filter(|_| plan.supervision.has_command);
+    for export in exports.filter(reaches_cmd) {
         strictness.warn(
             problem!(NeverChanges, "--watch cannot renew --export {}", export.label();
             "a variable is fixed when CMD starts";

@@ -3,7 +3,7 @@
 use super::content::SourceFile;
 use super::failure;
 use super::resolve::{Found, Sources};
-use crate::report::{Problem, Result, errno_of, problem, reason, show};
+use crate::report::{self, Problem, Result, errno_of, problem, reason, show};
 use nix::errno::Errno;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -38,15 +38,30 @@ impl Reader<'_> {
         }
     }
 
+    /// An empty password is more often an accident than a wish.
+    pub fn unless_empty(&mut self, file: SourceFile, fix: &str) -> Result<SourceFile> {
+        if file.length > 0 {
+            return Ok(file);
+        }
+        // The key has not left its volume, so what was built from it stays.
+        self.sources.last_volume = None;
+        Err(
+            problem!(SourceEmpty, "{} is empty", show(&failure::as_mounted(&file.path));
+            "it is to give a value, and has nothing but line ends at most";
+            "{fix}"),
+        )
+    }
+
     pub fn found(&mut self, found: Found) -> Result<SourceFile> {
         self.sources.note_root(&found);
         let mut file = SourceFile::new(found, self.sources)?;
         file.trim_newlines(self.sources)?;
         if file.has_byte_order_mark(self.sources)? {
-            self.warnings.push(problem!(ByteOrderMark,
+            report::refuse(problem!(ByteOrderMark,
                 "{} begins with a byte order mark", show(&failure::as_mounted(&file.path));
-                "those three invisible bytes become part of the value";
-                "save it as UTF-8 without a BOM; in PowerShell, use -Encoding utf8NoBOM"));
+                "those three invisible bytes would become part of the value";
+                "save it as UTF-8 without a BOM (in PowerShell, -Encoding utf8NoBOM); if they do \
+                 belong to it, add --allow byte-order-mark"))?;
         }
         Ok(file)
     }

@@ -47,7 +47,7 @@ pub fn command() -> Command {
         .arg(recursive())
         .arg(output_flag())
         .arg(switch("notes").help("Also print what is true but may not matter"))
-        .arg(switch("strict").help("Exit with 1 on the warnings that version 0.1.0 had, too"))
+        .arg(switch("strict").help("Make every warning an error, as --deny all does"))
         .arg(
             option("deny", "RULE")
                 .help(

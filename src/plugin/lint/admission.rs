@@ -50,7 +50,7 @@ pub fn sidecar_without_token(subject: &Subject) -> Vec<Fault> {
             "set automountServiceAccountToken: true on the pod, or name a projected token in the \
              annotation vault.hashicorp.com/agent-service-account-token-volume-name",
         );
-        faults.push(fault.error_only_if(false).exempt_from_strict());
+        faults.push(fault.error_only_if(false));
     }
     for (sidecar, need, is_certain) in needs {
         let path = match &need {
@@ -73,12 +73,7 @@ pub fn sidecar_without_token(subject: &Subject) -> Vec<Fault> {
         let cause = format!(
             "it proves the pod's identity with a token at {path}, and nothing is mounted there"
         );
-        let fault = Fault::error(sidecar, cause, fix).error_only_if(is_certain);
-        // 0.1.0 did not read the configuration of Vault's agent.
-        match need {
-            TokenNeed::At(_) => faults.push(fault.exempt_from_strict()),
-            _ => faults.push(fault),
-        }
+        faults.push(Fault::error(sidecar, cause, fix).error_only_if(is_certain));
     }
     faults
 }

@@ -57,7 +57,7 @@ pub fn job_never_ends(subject: &Subject) -> Vec<Fault> {
             "Vault's webhook will add an agent that keeps the pod from completing, and nothing \
              stops it{MAY_STOP_IT}"
         );
-        faults.push(Fault::warning(first_app, cause, sidecars::VAULT_CURE).exempt_from_strict());
+        faults.push(Fault::warning(first_app, cause, sidecars::VAULT_CURE));
     }
     for app in apps
         .iter()
@@ -126,7 +126,7 @@ fn proxy_stays(pod: &Pod, injection: &Injection, apps: &[&Container]) -> Option<
         Fault::error(container, cause, fix).error_only_if(is_proved)
     };
     if is_coming {
-        return Some(fault.error_only_if(false).exempt_from_strict());
+        return Some(fault.error_only_if(false));
     }
     Some(fault)
 }
@@ -162,11 +162,7 @@ fn sidecar_stays(
     let doubt = if is_proved { "" } else { MAY_STOP_IT };
     let cause =
         format!("the pod completes only when this sidecar exits, and nothing stops it{doubt}");
-    Some(
-        Fault::error(container, cause, fix)
-            .error_only_if(is_proved)
-            .exempt_from_strict(),
-    )
+    Some(Fault::error(container, cause, fix).error_only_if(is_proved))
 }
 
 /// Whether all that starts the app is in the manifest, so that no wrapper hides in its image.
@@ -274,7 +270,7 @@ pub fn shutdown_before_retry(subject: &Subject) -> Vec<Fault> {
         if pod.restart_policy == Some("OnFailure") {
             faults.push(fault);
         } else {
-            faults.push(fault.exempt_from_strict());
+            faults.push(fault);
         }
     }
     faults

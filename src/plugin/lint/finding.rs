@@ -11,9 +11,6 @@ pub enum Severity {
     Error,
     /// It depends on something that the manifest does not show.
     Warning,
-    /// A warning that 0.1.0 did not give. `--strict` lets it pass, so that a pipeline which works
-    /// does not stop because a release learnt something.
-    NewWarning,
     /// True, but nothing shows that it matters. It never counts for the exit code.
     Note,
 }
@@ -22,7 +19,7 @@ impl Severity {
     fn name(self) -> &'static str {
         match self {
             Self::Error => "error",
-            Self::Warning | Self::NewWarning => "warning",
+            Self::Warning => "warning",
             Self::Note => "note",
         }
     }
@@ -82,14 +79,6 @@ impl Fault {
         }
         self.with_severity(Severity::Warning)
     }
-
-    /// Marks a warning as one that 0.1.0 did not give.
-    pub fn exempt_from_strict(self) -> Self {
-        if self.severity != Severity::Warning {
-            return self;
-        }
-        self.with_severity(Severity::NewWarning)
-    }
 }
 
 pub struct Finding {
@@ -106,7 +95,7 @@ impl Finding {
         match self.fault.severity {
             Severity::Error => true,
             Severity::Warning => strict,
-            Severity::NewWarning | Severity::Note => false,
+            Severity::Note => false,
         }
     }
 

@@ -74,7 +74,7 @@ pub fn secret_newline(subject: &Subject) -> Vec<Fault> {
             );
             let fix = "encode the value with `printf %s VALUE | base64`, since echo adds the \
                        newline; in stringData, write `|-` and not `|`";
-            faults.push(Fault::warning(container, cause, fix).exempt_from_strict());
+            faults.push(Fault::warning(container, cause, fix));
         }
     }
     faults
@@ -104,7 +104,7 @@ pub fn missing_key(subject: &Subject) -> Vec<Fault> {
                      not created",
                     store.kind()
                 );
-                faults.push(Fault::warning(container, cause, fix).exempt_from_strict());
+                faults.push(Fault::warning(container, cause, fix));
             }
         }
     }
@@ -131,7 +131,7 @@ pub fn missing_key(subject: &Subject) -> Vec<Fault> {
                     files.object
                 );
                 let fault = Fault::at(files.line, cause, fix);
-                faults.push(fault.error_only_if(false).exempt_from_strict());
+                faults.push(fault.error_only_if(false));
             }
         }
     }

@@ -139,7 +139,6 @@ pub fn check<'a>(
                 Severity::Note if !options.shows_notes => continue,
                 Severity::Note | Severity::Error => {}
                 _ if options.denies(rule) => fault.severity = Severity::Error,
-                _ if is_new_kind(object) => fault.severity = Severity::NewWarning,
                 _ => {}
             }
             findings.push(Finding {
@@ -151,12 +150,6 @@ pub fn check<'a>(
         }
     }
     Ok(Some(findings))
-}
-
-/// Whether 0.1.0 passed over this kind, and so gave no warning about it.
-fn is_new_kind(object: &Object) -> bool {
-    matches!(object.kind, "ReplicationController" | "PodTemplate")
-        || matches!(object.group, "argoproj.io" | "apps.kruise.io")
 }
 
 /// The annotation counts on the pod's template and on its workload alike.

@@ -234,11 +234,7 @@ fn too_open(subject: &Subject, container: &Container, used: &Use) -> Option<Faul
         );
     }
     let is_proved = used.is_direct && used.picky.is_fatal();
-    Some(
-        Fault::error(container, cause, fix)
-            .error_only_if(is_proved)
-            .exempt_from_strict(),
-    )
+    Some(Fault::error(container, cause, fix).error_only_if(is_proved))
 }
 
 pub fn decimal_mode(subject: &Subject) -> Vec<Fault> {
@@ -268,7 +264,7 @@ pub fn decimal_mode(subject: &Subject) -> Vec<Fault> {
                 ),
                 format!("write 0{digits} in YAML, or {meant} in JSON and in a chart's values"),
             );
-            faults.push(fault.error_only_if(is_refused).exempt_from_strict());
+            faults.push(fault.error_only_if(is_refused));
         }
     }
     faults.sort_by(|one, other| (one.line, &one.message).cmp(&(other.line, &other.message)));

@@ -35,15 +35,11 @@ pub fn podprep_usage(subject: &Subject) -> Vec<Fault> {
         if let Some(problem) = &podprep.refusal {
             // A variable that is out of sight may supply what is missing.
             let fault = usage_fault(container, "podprep refuses its arguments", problem);
-            faults.push(
-                fault
-                    .error_only_if(!podprep.hides_variables)
-                    .exempt_from_strict(),
-            );
+            faults.push(fault.error_only_if(!podprep.hides_variables));
         }
         for problem in &podprep.warnings {
             let fault = usage_fault(container, "podprep will warn", problem);
-            faults.push(fault.error_only_if(false).exempt_from_strict());
+            faults.push(fault.error_only_if(false));
         }
     }
     faults
@@ -92,7 +88,7 @@ pub fn podprep_mount(subject: &Subject) -> Vec<Fault> {
         for path in podprep.owned_paths() {
             // It writes only where something is wrong, so it may pass even there.
             let fault = unusable_destination(pod, container, podprep, &path);
-            faults.extend(fault.map(|fault| fault.with_severity(Severity::NewWarning)));
+            faults.extend(fault.map(|fault| fault.with_severity(Severity::Warning)));
         }
         for seed in podprep.required_seeds() {
             faults.extend(covered_seed(pod, position, &seed.source));
@@ -136,7 +132,7 @@ fn covered_seed(pod: &Pod, position: usize, source: &Path) -> Option<Fault> {
         mount.volume
     );
     let fix = "seed in an init container of the same image, with the volume at another path";
-    Some(Fault::warning(container, cause, fix).exempt_from_strict())
+    Some(Fault::warning(container, cause, fix))
 }
 
 fn frozen_source(pod: &Pod, container: &Container, source: &Path) -> Option<Fault> {
@@ -153,7 +149,7 @@ fn frozen_source(pod: &Pod, container: &Container, source: &Path) -> Option<Faul
         "mount the whole of volume {}, and name the file in it",
         mount.volume
     );
-    Some(Fault::warning(container, cause, fix).exempt_from_strict())
+    Some(Fault::warning(container, cause, fix))
 }
 
 fn unusable_destination(
@@ -195,5 +191,5 @@ fn unusable_destination(
         }
         None => return None,
     };
-    Some(fault.exempt_from_strict())
+    Some(fault)
 }

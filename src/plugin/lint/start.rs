@@ -56,11 +56,7 @@ fn unsplit_command(container: &Container) -> Option<Fault> {
          for a program of that whole name, and not for {program}"
     );
     let fix = "make each word an item of the list, or put \"sh\", \"-c\" before it";
-    Some(
-        Fault::error(container, cause, fix)
-            .error_only_if(is_proved)
-            .exempt_from_strict(),
-    )
+    Some(Fault::error(container, cause, fix).error_only_if(is_proved))
 }
 
 fn command_without_execute_bit(pod: &Pod, container: &Container) -> Option<Fault> {
@@ -129,11 +125,7 @@ fn unwritten_account_file(pod: &Pod, position: usize) -> Option<Fault> {
     );
     let fix = "write the file in an init container, as `podprep prepare --passwd` does";
     // Until the pod is admitted, a webhook may yet add that container.
-    Some(
-        Fault::error(container, cause, fix)
-            .error_only_if(pod.is_admitted)
-            .exempt_from_strict(),
-    )
+    Some(Fault::error(container, cause, fix).error_only_if(pod.is_admitted))
 }
 
 pub fn changes_read_only(subject: &Subject) -> Vec<Fault> {
@@ -172,5 +164,5 @@ fn change_of_read_only(pod: &Pod, container: &Container, step: &script::Step) ->
     } else {
         "remove readOnly from the mount, or change a copy in an emptyDir".to_owned()
     };
-    Some(Fault::warning(container, cause, fix).exempt_from_strict())
+    Some(Fault::warning(container, cause, fix))
 }

@@ -62,7 +62,7 @@ pub fn wait_never_ends(subject: &Subject) -> Vec<Fault> {
                 let is_proved = pod.is_admitted && !goes_on;
                 faults.push(Fault::error(init, cause, WAIT_LATER).error_only_if(is_proved));
             } else if injection.presence == Presence::Requested && podprep.waits_for(mesh) {
-                faults.push(Fault::warning(init, cause, WAIT_LATER).exempt_from_strict());
+                faults.push(Fault::warning(init, cause, WAIT_LATER));
             }
         }
     }
@@ -111,7 +111,7 @@ pub fn proxy_start_race(subject: &Subject) -> Vec<Fault> {
             faults.push(Fault::warning(proxy, cause, fix));
         } else {
             let cause = format!("it is a native sidecar with no startupProbe: {cause}");
-            faults.push(Fault::warning(proxy, cause, fix).exempt_from_strict());
+            faults.push(Fault::warning(proxy, cause, fix));
         }
     }
     faults

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 use super::podprep_call::{Arguments, arguments, scope};
 use super::process::{Process, is_known};
-use super::script::base_name;
 use crate::cli::{self, Action};
 use crate::mesh::Mesh;
 use crate::plan::{
@@ -202,13 +201,9 @@ impl Podprep {
 
     /// Whether it is sure to carry out its file steps and waits, which `--only-for` may skip.
     pub fn prepares(&self) -> bool {
-        let only_for = &self.plan.program.only_for;
-        let name = |program: &OsString| base_name(&program.to_string_lossy()).to_owned();
-        let command = self.plan.command.first().map(name);
-        only_for.is_empty()
-            || only_for
-                .iter()
-                .any(|program| Some(name(program)) == command)
+        let program = &self.plan.program;
+        let words = Vec::from_iter(self.plan.command.iter().map(|word| word.as_encoded_bytes()));
+        program.only_for.is_empty() || program.is_named_in(&words)
     }
 
     /// The sources whose absence ends it.

@@ -2,10 +2,11 @@
 //!
 //! A look-up blocks for as long as resolv.conf allows, and `getaddrinfo` cannot be interrupted. A
 //! child can be killed. It writes the addresses to a pipe, each as 16 bytes (IPv4 ones mapped into
-//! IPv6), and exits. Dropping a `Lookup` ends and reaps the child.
+//! IPv6), or one byte if no server could tell, and exits. Dropping a `Lookup` ends and reaps the child.
 
 use super::resolver::resolve;
 use crate::sys::{process, signals};
+use crate::wait::answer::Answer;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::libc::SIGKILL;
@@ -27,7 +28,7 @@ impl Lookup {
     pub fn start(host: &str) -> nix::Result<Lookup> {
         let (pipe, answer) = pipe2(OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)?;
         let child = process::spawn(|| {
-            let message = encode(&resolve(host));
+            let message = resolve(host).map_or(vec![0], |addresses| encode(&addresses));
             u8::from(write(&answer, &message).is_err())
         })?;
         Ok(Lookup {
@@ -37,15 +38,19 @@ impl Lookup {
         })
     }
 
-    /// None until the child has answered; empty if the name has no address.
-    pub fn result(&mut self) -> Option<Vec<IpAddr>> {
+    /// None until the child has answered.
+    pub fn result(&mut self) -> Option<Result<Vec<IpAddr>, Answer>> {
         let mut message = [0; 16 * MAX_ADDRESSES];
         let length = match read(&self.pipe, &mut message) {
             Err(Errno::EAGAIN | Errno::EINTR) => return None,
             other => other.unwrap_or(0),
         };
         self.has_answered = true;
-        Some(decode(&message[..length]))
+        Some(match length {
+            0 => Err(Answer::NoSuchHost),
+            1 => Err(Answer::NoNameServer),
+            _ => Ok(decode(&message[..length])),
+        })
     }
 }
 

@@ -85,9 +85,15 @@ impl Query {
             return None;
         }
 
+        if flags & IS_TRUNCATED != 0 {
+            return Some(Reply::Truncated);
+        }
+        if flags & RCODE_MASK == NXDOMAIN {
+            return Some(Reply::NoAddress);
+        }
+
         let mut addresses = Vec::new();
         for _ in 0..answers {
-            // A truncated message may end within a record.
             let Some((record_type, data)) = take_record(rest) else {
                 break;
             };
@@ -97,8 +103,6 @@ impl Query {
         }
         Some(if !addresses.is_empty() {
             Reply::Addresses(addresses)
-        } else if flags & IS_TRUNCATED != 0 {
-            Reply::Truncated
         } else {
             Reply::NoAddress
         })

@@ -31,24 +31,27 @@ enum Outcome {
     Silent,
 }
 
-/// Empty if the name has no address.
-pub fn resolve(name: &str) -> Vec<IpAddr> {
+/// Empty if the name has no address, and None if no server could tell.
+pub fn resolve(name: &str) -> Option<Vec<IpAddr>> {
     // An image may have no /etc/hosts to say what localhost is.
     if name.eq_ignore_ascii_case("localhost") {
-        return vec![Ipv4Addr::LOCALHOST.into()];
+        return Some(vec![Ipv4Addr::LOCALHOST.into()]);
     }
     // A build with glibc has the real thing, and its name-service modules too.
     if cfg!(target_env = "gnu") {
-        let addresses = (name, 0).to_socket_addrs().unwrap_or_default();
-        return addresses.map(|address| address.ip()).collect();
+        return match (name, 0).to_socket_addrs() {
+            Ok(addresses) => Some(addresses.map(|address| address.ip()).collect()),
+            // Rust gives EAI_AGAIN only as text.
+            Err(error) => (!error.to_string().contains("Temporary failure")).then(Vec::new),
+        };
     }
     let name = name.as_bytes();
     if let Some(address) = parse_address(name).or(parse_short_ipv4(name).map(IpAddr::V4)) {
-        return vec![address];
+        return Some(vec![address]);
     }
     let addresses = addresses_in_hosts(&read_file("/etc/hosts"), name);
     if !addresses.is_empty() {
-        return addresses;
+        return Some(addresses);
     }
     search(name, load_config())
 }
@@ -69,8 +72,8 @@ fn load_config() -> Config {
     config
 }
 
-fn search(name: &[u8], mut config: Config) -> Vec<IpAddr> {
-    let mut has_met_silence = false;
+fn search(name: &[u8], mut config: Config) -> Option<Vec<IpAddr>> {
+    let (mut has_met_silence, mut is_absent) = (false, false);
     for candidate in config.candidates(name) {
         // As in glibc, a timeout in the search list ends it, but the name is still tried as it is.
         let is_from_list = candidate != name;
@@ -78,12 +81,13 @@ fn search(name: &[u8], mut config: Config) -> Vec<IpAddr> {
             continue;
         }
         match ask_servers(&candidate, &mut config) {
-            Outcome::Found(addresses) => return addresses,
+            Outcome::Found(addresses) => return Some(addresses),
             Outcome::Silent if is_from_list => has_met_silence = true,
-            Outcome::Silent | Outcome::Absent | Outcome::Failed => {}
+            Outcome::Absent => is_absent = true,
+            Outcome::Silent | Outcome::Failed => {}
         }
     }
-    Vec::new()
+    is_absent.then(Vec::new)
 }
 
 /// The first server that knows decides. One that is silent goes to the end of the list.

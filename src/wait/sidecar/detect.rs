@@ -6,11 +6,13 @@ use super::identify::{Verdict, identify};
 use super::layout::{self, ENVOY_READY_PATH, ISTIO_ADMIN_PORT, KUMA_REPORTER_PORT, sidecars_of};
 use crate::bytes;
 use crate::fs::access;
+use crate::interrupt;
 use crate::mesh::Mesh;
 use crate::plan::{MeshChoice, Waiting};
-use crate::report::{self, Result, reason, show};
+use crate::report::{self, Result, problem, reason, show};
+use nix::unistd::getpid;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Kubernetes allows 256 KiB of annotations, and quoting can make that four times as long.
 const MAX_FILE_BYTES: usize = 2 << 20;
@@ -19,12 +21,42 @@ const MAX_IDENTIFY_TIMEOUT: Duration = Duration::from_secs(5);
 /// However short `--timeout` is, a real proxy must not be missed.
 const MIN_IDENTIFY_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A pod's containers start a moment apart.
+const PROXY_START_GRACE: Duration = Duration::from_secs(3);
+const LISTENER_POLL: Duration = Duration::from_millis(50);
+
+/// For a start, when a proxy may not be listening yet.
+pub fn await_sidecars(plan: &Waiting) -> Result<Vec<Sidecar>> {
+    let is_pods_first = getpid().as_raw() == 1 && report::is_in_pod();
+    find(
+        plan,
+        if is_pods_first {
+            PROXY_START_GRACE
+        } else {
+            Duration::ZERO
+        },
+    )
+}
+
 pub fn find_sidecars(plan: &Waiting) -> Result<Vec<Sidecar>> {
+    find(plan, Duration::ZERO)
+}
+
+fn find(plan: &Waiting, grace: Duration) -> Result<Vec<Sidecar>> {
     let mut sidecars = Vec::new();
     if plan.meshes.is_empty() {
         return Ok(sidecars);
     }
     let annotations = access::read_up_to(&plan.annotations, MAX_FILE_BYTES);
+    if let Err(errno) = annotations
+        && plan.requires_annotations
+    {
+        return Err(
+            problem!(SourceMissing, "cannot read the pod's annotations in {}", show(&plan.annotations);
+            "{}", reason(errno);
+            "mount metadata.annotations there by the downward API, or leave out --pod-annotations"),
+        );
+    }
     let readable = annotations.as_deref().ok();
     for choice in &plan.meshes {
         if let MeshChoice::Named(mesh, port) = choice {
@@ -35,16 +67,25 @@ pub fn find_sidecars(plan: &Waiting) -> Result<Vec<Sidecar>> {
         return Ok(sidecars);
     }
 
-    if let Err(errno) = annotations {
-        report::step(format_args!(
-            "--mesh auto cannot see a proxy that has not started: {}: {}; \
-             mount metadata.annotations there by the downward API",
-            show(&plan.annotations),
-            reason(errno)
-        ));
-    }
     let mut found = injected_sidecars(readable);
-    if found.is_empty() {
+    if found.is_empty() && is_on_host_network() {
+        report::step(format_args!(
+            "--mesh auto goes by no listener, since the pod has the host's network"
+        ));
+    } else if found.is_empty() {
+        if let Err(errno) = annotations {
+            let effect = match grace.is_zero() {
+                true => "cannot see a proxy that has not started",
+                false => "looks for a proxy for 3 s",
+            };
+            report::step(format_args!(
+                "--mesh auto {effect}: {}: {}; to avoid that, mount metadata.annotations there by \
+                 the downward API",
+                show(&plan.annotations),
+                reason(errno)
+            ));
+            await_listener(grace)?;
+        }
         let timeout = plan.timeout.unwrap_or(MAX_IDENTIFY_TIMEOUT);
         found = listening_sidecars(
             readable,
@@ -102,10 +143,39 @@ fn asks_for_dapr(annotations: &[u8]) -> bool {
     is_mentioned
 }
 
+/// There a listener is the node's, or another pod's. The kubelet says so in /etc/hosts.
+fn is_on_host_network() -> bool {
+    let start = access::read_up_to(Path::new("/etc/hosts"), 64).unwrap_or_default();
+    start.starts_with(b"# Kubernetes-managed hosts file (host network)")
+}
+
+fn socket_tables() -> [Vec<u8>; 2] {
+    ["/proc/net/tcp", "/proc/net/tcp6"]
+        .map(|path| access::read_up_to(Path::new(path), MAX_FILE_BYTES).unwrap_or_default())
+}
+
+fn await_listener(grace: Duration) -> Result<()> {
+    let deadline = Instant::now() + grace;
+    while Instant::now() < deadline {
+        let tables = socket_tables();
+        let is_open = |port| tables.iter().any(|table| is_listening(table, port));
+        let sidecars = candidates(None, is_open);
+        if sidecars
+            .iter()
+            .flat_map(|it| &it.readiness)
+            .any(|place| is_open(place.port))
+        {
+            break;
+        }
+        std::thread::sleep(LISTENER_POLL);
+        interrupt::check()?;
+    }
+    Ok(())
+}
+
 /// The sidecars that listen on their usual ports, and answer there as only a proxy does.
 fn listening_sidecars(annotations: Option<&[u8]>, timeout: Duration) -> Result<Vec<Sidecar>> {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
-        .map(|path| access::read_up_to(Path::new(path), MAX_FILE_BYTES).unwrap_or_default());
+    let tables = socket_tables();
     let is_open = |port| tables.iter().any(|table| is_listening(table, port));
     let mut found: Vec<Sidecar> = Vec::new();
     for mut sidecar in candidates(annotations, is_open) {

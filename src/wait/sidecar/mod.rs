@@ -12,5 +12,5 @@ mod layout;
 
 #[cfg(any(test, fuzzing))]
 pub use annotations::is_annotated;
-pub use detect::find_sidecars;
+pub use detect::{await_sidecars, find_sidecars};
 pub use endpoints::Sidecar;

@@ -1,6 +1,6 @@
 //! Each injector's own rules: when it injects, what it redirects, and which ids go around it.
 
-use super::{assert_new_warning, namespace};
+use super::{assert_warning, namespace};
 use crate::support::*;
 
 const SHARES: [&str; 1] = ["error shares-proxy-id app"];
@@ -241,13 +241,13 @@ fn a_native_proxy_without_a_startup_probe_holds_nothing_back() {
         )
     };
     let dapr = native("", "daprd");
-    assert_new_warning(&dapr, "proxy-start-race daprd");
+    assert_warning(&dapr, "proxy-start-race daprd");
     assert_clean(&changed(
         &dapr,
         "name: app",
         "name: app, command: [/podprep, run, --mesh=dapr, /a]",
     ));
-    assert_new_warning(
+    assert_warning(
         &native(
             "annotations: {config.linkerd.io/proxy-await: disabled}",
             "linkerd-proxy",
@@ -281,7 +281,7 @@ fn only_some_webhooks_put_their_proxy_ahead_of_an_init_container() {
     ) + &shop;
     assert_eq!(lint(classic), ["warning wait-never-ends wait"]);
     let dapr = "annotations: {dapr.io/enabled: 'true', dapr.io/enable-native-sidecar: 'true'}";
-    assert_new_warning(&waiting(dapr, "auto"), "wait-never-ends wait");
+    assert_warning(&waiting(dapr, "auto"), "wait-never-ends wait");
 }
 
 #[test]
@@ -290,7 +290,7 @@ fn vaults_webhook_needs_a_token_to_hand_on() {
         "annotations: {vault.hashicorp.com/agent-inject: 'true'}",
         "automountServiceAccountToken: false, containers: [{name: app}]",
     );
-    assert_new_warning(&asking, "sidecar-without-token -");
+    assert_warning(&asking, "sidecar-without-token -");
     assert_clean(&changed(&asking, "Token: false", "Token: true"));
     let named = "{vault.hashicorp.com/agent-service-account-token-volume-name: t, vault";
     assert_clean(&changed(&asking, "{vault", named));

@@ -1,6 +1,6 @@
 //! References to the keys of a Secret in the same input.
 
-use super::{assert_new_warning, secret};
+use super::{assert_warning, secret};
 use crate::support::*;
 
 /// `hunter2`, with and without a newline.
@@ -18,7 +18,7 @@ fn a_password_that_ends_in_a_newline() {
     for user in [using("key: password"), all] {
         for fields in [ECHOED, r#"stringData: {password: "hunter2\n"}"#] {
             let input = user.clone() + &secret(fields);
-            assert_new_warning(&input, "secret-newline app");
+            assert_warning(&input, "secret-newline app");
             let printed = plugin(&["lint"], input).stdout;
             assert!(
                 !printed.contains("hunter2") && !printed.contains("aHVu"),
@@ -33,7 +33,7 @@ fn a_password_that_ends_in_a_newline() {
 
 #[test]
 fn a_key_that_the_secret_lacks() {
-    assert_new_warning(&(using("key: pasword") + &secret(EXACT)), "missing-key app");
+    assert_warning(&(using("key: pasword") + &secret(EXACT)), "missing-key app");
     assert_clean(&(using("key: pasword, optional: true") + &secret(EXACT)));
     assert_clean(&(using("key: pasword") + &secret("data: {}")));
     assert_clean(&using("key: pasword"));
@@ -42,7 +42,7 @@ fn a_key_that_the_secret_lacks() {
         "containers: [{name: app, volumeMounts: [{name: v, mountPath: /v}]}],
         volumes: [{name: v, secret: {secretName: s, items: [{key: pasword, path: p}]}}]",
     ) + &secret(EXACT);
-    assert_new_warning(&listing, "missing-key -");
+    assert_warning(&listing, "missing-key -");
     assert_clean(&changed(&listing, "pasword", "password"));
 }
 

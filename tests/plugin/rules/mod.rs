@@ -31,13 +31,14 @@ fn secret(fields: &str) -> String {
     format!("---\n{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, {fields}}}\n")
 }
 
-/// Checks the one finding, and that `--strict` lets it pass.
+/// Checks the one finding, and that only `--strict` fails on it.
 #[track_caller]
-fn assert_new_warning(input: &str, rule_and_container: &str) {
+fn assert_warning(input: &str, rule_and_container: &str) {
     assert_eq!(
         lint(input),
         [format!("warning {rule_and_container}")],
         "in:\n{input}"
     );
-    assert_eq!(plugin(&["lint", "--strict"], input).code, Some(0));
+    assert_eq!(plugin(&["lint"], input).code, Some(0));
+    assert_eq!(plugin(&["lint", "--strict"], input).code, Some(1));
 }

@@ -1,6 +1,6 @@
 //! Modes, and the programs that mind them.
 
-use super::{assert_new_warning, secret};
+use super::{assert_warning, secret};
 use crate::support::*;
 
 const MONGOD: &str = "command: [mongod, --replSet, a, --keyFile, /keys/k]";
@@ -68,16 +68,16 @@ fn the_default_mode_is_too_open_for_a_picky_program() {
         "env: [{name: URL, value: 'postgres://db/a?sslkey=/keys/k&sslmode=require'}]",
         "env: [{name: JAVA_OPTS, value: '-Dcom.sun.management.jmxremote.password.file=/keys/k'}]",
     ] {
-        assert_new_warning(&mounting("", app, ""), "secret-too-open app");
+        assert_warning(&mounting("", app, ""), "secret-too-open app");
     }
     let at_home = changed(&mounting("", "", ""), "/keys", "/root") + &secret("data: {.pgpass: ''}");
-    assert_new_warning(&at_home, "secret-too-open app");
+    assert_warning(&at_home, "secret-too-open app");
 }
 
 #[test]
 fn each_program_has_its_own_demand() {
     let ssh = "command: [ssh, -i, /keys/k, host]";
-    assert_new_warning(&mounting("runAsUser: 0", ssh, ""), "secret-too-open app");
+    assert_warning(&mounting("runAsUser: 0", ssh, ""), "secret-too-open app");
     assert_clean(&mounting("runAsUser: 1000", ssh, ""));
     assert_clean(&mounting("runAsNonRoot: true", ssh, ""));
 
@@ -92,7 +92,7 @@ fn each_program_has_its_own_demand() {
 #[test]
 fn an_octal_mode_without_its_zero() {
     let with = |fields| mounting("", "", fields);
-    assert_new_warning(&with("defaultMode: 400"), "decimal-mode -");
+    assert_warning(&with("defaultMode: 400"), "decimal-mode -");
     assert_contains(
         &explanation(&with("defaultMode: 400")),
         "means 0620\nwrite 0400 in YAML, or 256",

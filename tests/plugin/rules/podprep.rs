@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::assert_new_warning;
+use super::assert_warning;
 use crate::support::*;
 
 const USAGE: [&str; 1] = ["error podprep-usage s"];
@@ -29,8 +29,10 @@ fn arguments_that_podprep_refuses() {
         lint(pod("containers: [{name: s, command: [/podprep, run]}]")),
         USAGE
     );
-    assert_new_warning(
-        &staging("", "env: [{name: PODPREP_CPY, value: a}]"),
+    let mistyped = staging("", "env: [{name: PODPREP_CPY, value: a}]");
+    assert_eq!(lint(mistyped), USAGE);
+    assert_warning(
+        &staging("", "env: [{name: PODPREP_SOMETHING_ELSE, value: a}]"),
         "podprep-usage s",
     );
     assert_clean(&pod(
@@ -117,7 +119,7 @@ fn a_destination_that_is_of_no_use() {
     assert_eq!(lint(staging("'--copy=/in/a:/in/b'", "")), MOUNT);
     let read_only_root = "securityContext: {readOnlyRootFilesystem: true}";
     assert_eq!(lint(staging("'--copy=/in:/tmp/k'", read_only_root)), MOUNT);
-    assert_new_warning(&staging("'--copy=/in:/tmp/k'", ""), "podprep-mount s");
+    assert_warning(&staging("'--copy=/in:/tmp/k'", ""), "podprep-mount s");
     assert_clean(&staging("'--copy=/in:/dev/shm/k'", read_only_root));
 }
 
@@ -125,7 +127,7 @@ fn a_destination_that_is_of_no_use() {
 fn a_sub_path_is_never_updated() {
     let watching = staging("--watch, '--copy=/in:/out/k'", "restartPolicy: Always");
     assert_clean(&watching);
-    assert_new_warning(
+    assert_warning(
         &changed(&watching, "/in}", "/in, subPath: k}"),
         "podprep-mount s",
     );
@@ -150,7 +152,7 @@ fn own_and_seed_are_checked_against_the_mounts() {
     assert_clean(&staging("--own=/out, '--seed=/in:/out'", ""));
     assert_eq!(lint(staging("--own=/etc", "")), USAGE);
     for path in ["/in", "/data"] {
-        assert_new_warning(&staging(&format!("--own={path}"), ""), "podprep-mount s");
+        assert_warning(&staging(&format!("--own={path}"), ""), "podprep-mount s");
     }
 
     let seeding = staging("'--seed=/usr/share/app:/out'", "");
@@ -166,5 +168,5 @@ fn own_and_seed_are_checked_against_the_mounts() {
     );
     assert_clean(&in_app);
     let covered = changed(&in_app, "/usr/share/app:/out", "/out/defaults:/out/live");
-    assert_new_warning(&covered, "podprep-mount s");
+    assert_warning(&covered, "podprep-mount s");
 }

@@ -1,6 +1,6 @@
 //! Jobs beside a sidecar that is no mesh's or is yet to come, and a container's own restart policy.
 
-use super::assert_new_warning;
+use super::assert_warning;
 use crate::support::*;
 
 const WORK: &str = "command: [/work]";
@@ -35,7 +35,7 @@ fn vault_agent_holds_a_job() {
     assert_eq!(lint(job("", WORK, STAYS)), held);
     assert_eq!(lint(job("", &quits, STAYS)), held);
     assert_contains(&explanation(&job("", &quits, STAYS)), "agent-enable-quit");
-    assert_new_warning(&job(can_quit, WORK, STAYS), "job-never-ends vault-agent");
+    assert_warning(&job(can_quit, WORK, STAYS), "job-never-ends vault-agent");
     assert_clean(&job(can_quit, &quits, STAYS));
     assert_clean(&job("", WORK, EXITS));
     assert_clean(&changed(&job("", WORK, STAYS), "Never", "Always"));
@@ -48,14 +48,14 @@ fn the_cloud_sql_proxy_holds_a_job() {
     for sidecar in [proxy, "sql, image: gce-proxy, command: [/cloud_sql_proxy]"] {
         assert_eq!(lint(job("", WORK, sidecar)), ["error job-never-ends sql"]);
     }
-    assert_new_warning(&job("", WORK, &stoppable), "job-never-ends sql");
+    assert_warning(&job("", WORK, &stoppable), "job-never-ends sql");
     assert_clean(&job("", &posting_to("9091/quitquitquit"), &stoppable));
     assert_clean(&job(
         "",
         WORK,
         &format!("{proxy}, command: [sh, -c, 'a script may stop it']"),
     ));
-    assert_new_warning(
+    assert_warning(
         &job("", WORK, "cloud-sql-proxy, image: mirror/db"),
         "job-never-ends cloud-sql-proxy",
     );
@@ -66,7 +66,7 @@ fn the_cloud_sql_proxy_holds_a_job() {
 
 #[test]
 fn a_server_beside_a_job_is_in_doubt() {
-    assert_new_warning(
+    assert_warning(
         &job("", WORK, "logs, image: fluent/fluent-bit"),
         "job-never-ends logs",
     );
@@ -87,7 +87,7 @@ fn a_classic_sidecar_that_is_yet_to_come() {
         ),
     ] {
         let asking = job(&format!("{asks}: 'true'"), WORK, "");
-        assert_new_warning(&asking, "job-never-ends app");
+        assert_warning(&asking, "job-never-ends app");
         assert_contains(&explanation(&asking), cure);
         assert_clean(&job(&format!("{asks}: 'true', {cure}: 'true'"), WORK, ""));
     }

@@ -1,6 +1,6 @@
 //! What a manifest shows about a container's own start.
 
-use super::assert_new_warning;
+use super::assert_warning;
 use crate::support::*;
 
 const STOPPED: [&str; 1] = ["error cannot-start app"];
@@ -33,7 +33,7 @@ fn a_command_line_in_one_word() {
     for command in ["npm start", "/bin/sh -c"] {
         assert_eq!(lint(app(&format!("command: ['{command}']"))), STOPPED);
     }
-    assert_new_warning(&app("command: ['/opt/my app']"), "cannot-start app");
+    assert_warning(&app("command: ['/opt/my app']"), "cannot-start app");
     assert_clean(&app("command: [sh, -c, 'npm start']"));
     assert_clean(&app(r"command: ['C:\Program Files\app.exe']"));
 }
@@ -60,7 +60,7 @@ fn a_memory_limit_in_the_wrong_unit() {
 #[test]
 fn a_passwd_file_that_nothing_has_written() {
     let input = app("volumeMounts: [{name: empty, mountPath: /etc/passwd, subPath: passwd}]");
-    assert_new_warning(&input, "cannot-start app");
+    assert_warning(&input, "cannot-start app");
     assert_eq!(
         lint(changed(&input, "name: p,", "name: p, uid: u")),
         STOPPED
@@ -77,7 +77,7 @@ fn chmod_on_a_read_only_mount() {
         "chmod +x /scripts/* && /scripts/a",
         "cd /; chown -R 1 /scripts",
     ] {
-        assert_new_warning(&running(script), "changes-read-only app");
+        assert_warning(&running(script), "changes-read-only app");
     }
     for script in [
         "cp /scripts/a /tmp; chmod +x /tmp/a",

@@ -16,13 +16,13 @@ fn an_expired_certificate_is_reported_with_the_date_that_openssl_reads() {
 
     sandbox.write("in/tls.crt", old.certificate);
     let run = |command: &str| sandbox.podprep(&command.replace('#', "--copy @/in:@/out"));
-    for command in ["prepare # --strict", "run # true", "check #"] {
+    for command in ["prepare #", "run # true", "check #"] {
         run(command)
             .succeeds()
             .says("certificate-expired")
             .says(minute);
     }
-    run("prepare # --deny certificate-expired").fails(65, "certificate-expired");
+    run("prepare # --strict").fails(65, "certificate-expired");
 
     // From 2050 on, the date has another encoding.
     let lasting = issued(&sandbox, "lasting", "lasting", 40_000);

@@ -30,7 +30,7 @@ fn it_agrees_with_nginx_on_each_encoding_of_a_key() {
     let check = sandbox.podprep("check --copy @/in:@/out");
     check.succeeds().says("key-mismatch");
     sandbox
-        .podprep("prepare --deny key-mismatch --copy @/in:@/denied")
+        .podprep("prepare --strict --copy @/in:@/denied")
         .fails(65, "key-mismatch");
     assert!(sandbox.tree("denied").is_empty());
 }

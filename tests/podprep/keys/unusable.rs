@@ -163,7 +163,7 @@ fn run_prepare_and_check_all_warn_and_only_deny_makes_it_an_error() {
     let run = |command: &str| sandbox.podprep(&command.replace('#', "--copy @/in:@/out"));
     run("prepare # --deny key-unusable").fails(65, "key-unusable");
     assert!(sandbox.tree("out").is_empty());
-    run("prepare # --strict").succeeds().warns("key-unusable");
+    run("prepare #").succeeds().warns("key-unusable");
     run("run # true").succeeds().warns("key-unusable");
     run("check #").succeeds().says("key-unusable");
     run("check # --deny key-unusable").output().exits(1);

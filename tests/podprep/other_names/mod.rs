@@ -1,4 +1,4 @@
-//! podprep as gosu, tini and dumb-init.
+//! podprep as gosu, su-exec, tini and dumb-init.
 //!
 //! A case states what must happen, and runs twice: with a link to podprep, and with Debian's
 //! program. So each expectation is known to be the original's behaviour too.
@@ -21,4 +21,5 @@ macro_rules! on_both {
 mod dumb_init;
 mod gosu;
 mod program;
+mod su_exec;
 mod tini;
