@@ -1,17 +1,25 @@
 //! Choosing CMD's home and cwd, or judging those that it inherits.
 
 use super::context::Context;
+use crate::fs::access::{self, ENTER, WRITE};
 use crate::fs::{self, DirPolicy};
-use crate::identity;
-use crate::plan::Plan;
-use crate::report::{self, Problem, Result, show};
+use crate::identity::{self, Accounts};
+use crate::plan::{Id, Plan};
+use crate::report::{self, Problem, Result, problem, show};
 use nix::errno::Errno;
 use nix::sys::stat::stat;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     let (plan, user) = (context.plan, &context.user);
     if plan.identity.homes.is_empty() {
+        return Ok(());
+    }
+    if let Some(given) = home_to_keep(context)? {
+        report::step(format_args!("home stays {}", show(&given)));
+        context.home = Some(given);
         return Ok(());
     }
     // With no CMD, a root init container may be making the home of the uid that --owner names.
@@ -41,6 +49,33 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     }
     context.home = Some(home.to_owned());
     Ok(())
+}
+
+/// `--keep-home`: the account's home or else the inherited one, if the app can use it. An init
+/// container lacks the app's volumes, so it is told where they are.
+fn home_to_keep(context: &Context<'_>) -> Result<Option<PathBuf>> {
+    let volumes = &context.plan.identity.keep_home;
+    if volumes.is_empty() {
+        return Ok(None);
+    }
+    let accounts = Accounts::of_image();
+    let account = accounts.user(&Id::Number(context.user.uid));
+    let of_account = account.map(|account| Path::new(OsStr::from_bytes(account.home)));
+    // The runtime gives / to a uid that has no home.
+    let given = [of_account, context.home.as_deref()].into_iter().flatten();
+    for home in given.filter(|home| home.is_absolute() && home.parent().is_some()) {
+        let touches = |volume: &PathBuf| home.starts_with(volume) || volume.starts_with(home);
+        if volumes.iter().any(touches) || access::check_directory(home, ENTER | WRITE).is_ok() {
+            return Ok(Some(home.to_owned()));
+        }
+        if Some(home) != of_account {
+            context.plan.messages.strictness.warn(
+                problem!(HomeUnusable, "the image sets HOME to {}, which the app cannot write", show(home);
+                    "mount a volume there, or add it to the annotation podprep/writable"),
+            )?;
+        }
+    }
+    Ok(None)
 }
 
 /// Nobody asked for this home, so what is wrong with it is only a warning.

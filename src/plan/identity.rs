@@ -22,6 +22,8 @@ pub struct Identity {
     pub expect_uid: Option<Expected>,
     pub expect_gid: Option<Expected>,
     pub homes: Vec<PathBuf>,
+    /// The app's volumes, for `--keep-home`.
+    pub keep_home: Vec<PathBuf>,
     pub workdirs: Vec<Destination>,
     pub passwd: Option<Destination>,
     pub username: Option<Vec<u8>>,

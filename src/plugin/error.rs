@@ -40,6 +40,7 @@ pub enum Error {
         is_recursive: bool,
     },
     NoInput,
+    EmptyInput,
     /// The user's kubectl could not be run, or failed.
     Kubectl(String),
     /// `why` has nothing to reason from.
@@ -73,6 +74,10 @@ impl fmt::Display for Error {
             }
             Self::Kubectl(reason) | Self::NoEvidence(reason) => write!(f, "{reason}"),
             Self::NoInput => write!(f, "no input: pipe manifests in, or name them with -f"),
+            Self::EmptyInput => write!(
+                f,
+                "the input is empty; if a command such as helm template made it, that has failed"
+            ),
             Self::NoImage => write!(
                 f,
                 "name podprep's image with --image, or for Kustomize in the function's data.image"

@@ -3,6 +3,8 @@
 mod harness;
 mod spec;
 
+#[cfg(feature = "plugin")]
+mod a_token_is_renewed;
 mod dockerfiles;
 mod doctor;
 mod entrypoints;

@@ -5,7 +5,10 @@ use crate::support::*;
 #[track_caller]
 fn assert_refused(input: impl AsRef<[u8]>, message: &str) {
     plugin(&["lint"], &input).assert_refused(message);
-    plugin(&INJECT, &input).assert_refused(message);
+    // `inject` may name the object between the line and the reason.
+    for part in message.split(": ") {
+        plugin(&INJECT, &input).assert_refused(part);
+    }
 }
 
 #[test]
@@ -148,4 +151,31 @@ fn damaged_manifests_never_crash_it() {
             );
         }
     }
+}
+
+#[test]
+fn empty_input_is_refused_since_the_command_before_has_failed() {
+    for input in ["", "\n", "---\n# Source: chart/templates/none.yaml\n"] {
+        assert_refused(input, "the input is empty");
+    }
+}
+
+#[test]
+fn two_manifests_without_a_separator_are_refused_but_another_repeated_key_is_not() {
+    assert_refused(
+        UNREADABLE.repeat(2),
+        "<stdin>:22: this document has a kind already",
+    );
+    let repeated = changed(UNREADABLE, "kind:", "apiVersion: apps/v1\nkind:");
+    assert_eq!(lint(repeated), [UNREADABLE_FINDING]);
+}
+
+#[test]
+fn a_fifo_in_a_directory_is_passed_over() {
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("b.yaml"), UNREADABLE).unwrap();
+    let mut mkfifo = std::process::Command::new("mkfifo");
+    run(mkfifo.arg(directory.path().join("a.yaml")), "").success();
+    let found = lint_with(&["-f", directory.path().to_str().unwrap()], "");
+    assert_eq!(found, [UNREADABLE_FINDING]);
 }

@@ -59,7 +59,7 @@ fn the_app_gets_writable_copies_at_its_own_paths() {
     );
     assert_contains(
         &stager["args"].to_string(),
-        r#"["prepare","--no-env","--mode=0400","--dir-mode=0700""#,
+        "mode=0400,dir-mode=0700,atomic=true",
     );
 }
 
@@ -163,9 +163,9 @@ fn the_meshs_containers_keep_their_order_and_their_mounts() {
 }
 
 #[test]
-fn watch_makes_a_native_sidecar_that_holds_the_app_back() {
+fn the_stager_is_a_native_sidecar_that_holds_the_app_back() {
     let before = manifest(&[], &[app("app", Some(1))]);
-    let stager = &injected(&["--watch"], &before)["initContainers"][0];
+    let stager = &injected(&[], &before)["initContainers"][0];
     assert_eq!(
         [&stager["restartPolicy"], &stager["args"][1]],
         ["Always", "--watch"]
@@ -175,13 +175,10 @@ fn watch_makes_a_native_sidecar_that_holds_the_app_back() {
         r#"["/podprep","check","--watch","--no-env""#,
     );
 
-    assert_contains(
-        &plugin(&INJECT, before.to_string()).stderr,
-        "warning: rotation is lost",
-    );
+    let once = &injected(&["--watch=false"], &before)["initContainers"][0];
     assert_eq!(
-        plugin(&[&INJECT[..], &["--watch"]].concat(), before.to_string()).stderr,
-        ""
+        [&once["restartPolicy"], &once["startupProbe"]],
+        [&Value::Null; 2]
     );
 }
 
@@ -190,7 +187,7 @@ fn the_mode_opens_the_directory_as_far_as_the_files() {
     let spec = injected(&["--mode=640"], &manifest(&[], &[app("app", Some(1))]));
     assert_contains(
         &spec["initContainers"][0]["args"].to_string(),
-        r#""--mode=0640","--dir-mode=0750""#,
+        "mode=0640,dir-mode=0750",
     );
     for (mode, advice) in [("256", "0400"), ("rw", "octal"), ("0040", "at least 0400")] {
         plugin(&[&INJECT[..], &["--mode", mode]].concat(), UNREADABLE).assert_refused(advice);

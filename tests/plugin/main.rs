@@ -10,6 +10,7 @@ mod inject;
 mod inject_output;
 mod input;
 mod like_kubectl;
+mod policy;
 mod report;
 mod rules;
 mod support;

@@ -149,10 +149,11 @@ fn a_malformed_range_is_a_usage_error() {
 
 #[test]
 fn input_without_pods_is_not_passed_in_silence() {
-    assert_contains(&plugin(&["lint"], "").stderr, "nothing was checked");
-    assert_eq!(plugin(&["lint"], "").code, Some(0));
-    assert_eq!(plugin(&["lint", "--strict"], "").code, Some(1));
-    assert_eq!(plugin(&["lint", "--deny=all"], "").code, Some(1));
+    let service = "{apiVersion: v1, kind: Service}";
+    assert_contains(&plugin(&["lint"], service).stderr, "nothing was checked");
+    assert_eq!(plugin(&["lint"], service).code, Some(0));
+    assert_eq!(plugin(&["lint", "--strict"], service).code, Some(1));
+    assert_eq!(plugin(&["lint", "--deny=all"], service).code, Some(1));
 }
 
 #[test]
@@ -176,7 +177,7 @@ fn the_manual_has_every_rule() {
         .next()
         .unwrap();
     let rules: Vec<&str> = listed.split(", ").collect();
-    assert_eq!(rules.len(), 22, "{help}");
+    assert_eq!(rules.len(), 24, "{help}");
     let manual = fs::read_to_string(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/docs/reference/lint.md"

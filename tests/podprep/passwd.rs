@@ -165,3 +165,30 @@ fn root_takes_back_account_files_that_belong_to_the_app() {
     assert_eq!(sandbox.attributes("etc/passwd"), "444 0:0");
     assert_eq!(sandbox.attributes("etc/group"), "444 0:0");
 }
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn keep_home_leaves_a_home_that_the_app_can_use() {
+    let sandbox = Sandbox::new();
+    sandbox.mkdir("creds", 0o1777).mkdir("open", 0o777);
+    let home_of = |account: &str, inherited: &str, volume: &str| {
+        let run = sandbox.podprep("prepare --passwd @/creds/etc --home @/creds/home --keep-home");
+        let run = run
+            .arg(volume)
+            .env("HOME", inherited)
+            .with_accounts(account, "");
+        run.by_user(1000, &[0]).succeeds();
+        let passwd = sandbox.read("creds/etc/passwd");
+        passwd
+            .rsplit(':')
+            .nth(1)
+            .unwrap()
+            .replace(&sandbox.expand("@/"), "@/")
+    };
+    assert_eq!(home_of(ROOT, "/", "/data"), "@/creds/home");
+    assert_eq!(home_of(ROOT, "/var/ci", "/data"), "@/creds/home");
+    assert_eq!(home_of(ROOT, "/var/ci", "/var/ci"), "/var/ci");
+    assert_eq!(home_of(ROOT, "@/open", "/data"), "@/open");
+    let git = "git:x:1000:0::/home/git:/bin/sh\n";
+    assert_eq!(home_of(git, "@/open", "/home/git/.ssh"), "/home/git");
+}

@@ -12,15 +12,18 @@ imagePullPolicy: IfNotPresent
 #   - secretName: app-ssh
 #     mountPath: /home/app/.ssh
 #     mode: "0600"        # default 0400
-#     options: [text]     # further options of --copy, such as atomic
+#     options: [text]     # further options of --copy, such as atomic=false
 #     subPath: id_ed25519 # only this key, as the file mountPath
 secrets: []
 
 # The same for ConfigMaps, with configMapName in place of secretName.
 configMaps: []
 
-# Keep the copies current with a native sidecar. Otherwise they are made once, when the pod starts.
-watch: false
+# For an image that starts as root and drops: the user of that image whom the copies belong to.
+owner: ""
+
+# Keep the copies current with a native sidecar. With false they are made once, when the pod starts.
+watch: true
 
 # Keep the copies current from a wrapper around the app, and send it this signal when they change.
 reloadSignal: ""
@@ -32,10 +35,11 @@ own: []
 
 # Directories of the app's image to make writable, each as an emptyDir that starts with its files.
 #   - path: /var/cache/nginx
-#   - {path: /etc/app, volume: config, options: [keep]} # into a volume that you mount yourself
+#   - {path: /etc/app, volume: config, options: [replace]} # into a volume that you mount yourself
 seed: []
 
-# Give the app's uid an entry in /etc/passwd, with a writable home at this path.
+# Give the app's uid an entry in /etc/passwd, with a writable home at this path. Unless you
+# change the path, a home that the image gives stays if the app can use it.
 passwd: false
 home: /run/podprep-home
 

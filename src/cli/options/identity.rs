@@ -1,6 +1,6 @@
 //! The options that say whom CMD runs as, and where.
 
-use crate::cli::command::ONLY_RUN;
+use crate::cli::command::{Command, ONLY_RUN};
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
 use crate::plan::{self, Capability, Destination, Expected, Identity, UserRules, UserSpec};
@@ -55,6 +55,11 @@ static HOME: Opt<PathBuf> = Opt::new("home", "DIR", |word| word.path())
     .checkable()
     .help("set HOME to the first DIR that can be written or made");
 
+pub static KEEP_HOME: Opt<PathBuf> = Opt::new("keep-home", "DIR", |word| word.path())
+    .repeatable()
+    .commands(&[Command::Prepare])
+    .help("keep a writable home, or one that the app's volume at DIR touches");
+
 static WORKDIR: Opt<Destination> = Opt::new("workdir", "DIR", Destination::parse)
     .repeatable()
     .checkable()
@@ -79,6 +84,7 @@ pub fn read(values: &Values) -> Result<Identity> {
         expect_uid: values.last(&EXPECT_UID)?,
         expect_gid: values.last(&EXPECT_GID)?,
         homes: values.all(&HOME)?,
+        keep_home: values.all(&KEEP_HOME)?,
         workdirs: values.all(&WORKDIR)?,
         passwd: values.last(&PASSWD)?,
         username: values.last(&USERNAME)?,
@@ -91,6 +97,7 @@ pub fn read(values: &Values) -> Result<Identity> {
             "--user",
         )?;
     }
+    values.needs(&KEEP_HOME, values.has(&HOME), "--home")?;
     values.needs(&USERNAME, values.has(&PASSWD), "--passwd")?;
     Ok(identity)
 }

@@ -19,6 +19,7 @@ static KUBERNETES: Section = Section {
         &waiting::POD_ANNOTATIONS,
         &supervision::SHUTDOWN,
         &supervision::SHUTDOWN_URL,
+        &identity::KEEP_HOME,
         &messages::TERMINATION_LOG,
     ],
     note: "",

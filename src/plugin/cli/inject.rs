@@ -32,10 +32,12 @@ pub fn command() -> Command {
                 .value_parser(inject::parse_mode),
         )
         .arg(
-            switch("watch")
-                .help("Stay as a native sidecar and follow rotation; needs Kubernetes 1.29"),
+            option("owner", "USER[:GROUP]")
+                .help("Give the copies to this user of an image that starts as root")
+                .value_parser(inject::parse_owner),
         )
-        .arg(switch("atomic").help("Lay the copies out as the kubelet does, to change all at once"))
+        .arg(choice("watch").help("With =false, copy once, and add no native sidecar"))
+        .arg(choice("atomic").help("Lay the copies out as the kubelet does [default: as --watch]"))
         .arg(switch("passwd").help("Give the app a passwd entry and a home, whatever its uid"))
         .arg(
             list("writable", "PATH")
@@ -48,6 +50,14 @@ pub fn command() -> Command {
                 .value_parser(inject::parse_name),
         )
         .arg(resources())
+}
+
+fn choice(name: &'static str) -> Arg {
+    option(name, "BOOL")
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .value_parser(clap::value_parser!(bool))
 }
 
 /// An option that takes several values, by commas, by spaces or by being repeated.
@@ -63,14 +73,15 @@ pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     let flags = Request {
         volumes: many(matches, "volume"),
         mode: matches.get_one("mode").copied(),
-        watch: if_given("watch"),
-        atomic: if_given("atomic"),
+        owner: matches.get_one("owner").cloned(),
+        watch: matches.get_one("watch").copied(),
+        atomic: matches.get_one("atomic").copied(),
         passwd: if_given("passwd"),
         writable: many(matches, "writable"),
         containers: many(matches, "container"),
     };
     let documents = documents(matches)?;
-    let config = inject::read_function_config(&documents, &flags)?;
+    let config = inject::read_function_config(&documents)?;
     let image = matches.get_one("image").cloned().or(config.image);
     let resources = matches.get_one("resources").cloned().or(config.resources);
     let options = Options {

@@ -29,11 +29,17 @@ pub fn command() -> Command {
                 .value_delimiter(',')
                 .value_parser(parse_namespace),
         )
+        .arg(
+            option("name", "NAME")
+                .default_value("podprep")
+                .value_parser(parse_namespace),
+        )
         .arg(resources())
 }
 
 pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
     output::print(&inject::policy(
+        &one::<String>(matches, "name"),
         &one::<String>(matches, "api-version"),
         &one::<String>(matches, "image"),
         &matches.get_one("resources").cloned().unwrap_or_default(),

@@ -1,8 +1,8 @@
 //! The containers that podprep adds to a pod: what they are called, where they mount things, and
 //! how a later run knows them.
 //!
-//! Each has an emptyDir of its own name. No mark is kept beyond that, so the output of 0.1.0 is
-//! recognised in the same way.
+//! Each has an emptyDir of its own name. No mark is kept beyond that, so the output of every
+//! release is recognised in the same way.
 
 use std::collections::HashSet;
 
@@ -18,6 +18,7 @@ pub const COPIES: &str = "/.podprep/to";
 pub const TOOLS: &str = "/.podprep/bin";
 /// The home of an app that names none, at the same path in the app and in its preparer.
 pub const HOME: &str = "/.podprep/home";
+pub const TOKEN_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -56,6 +57,18 @@ impl Kind {
             .into_iter()
             .find(|kind| kind.base_name() == base)
     }
+}
+
+/// The container of the app whose image an added one runs in, if it runs in one.
+pub fn app_of<'a>(pod: &'a Pod<'a>, added: &Container) -> Option<&'a Container<'a>> {
+    Kind::of(added)?;
+    added
+        .process
+        .command
+        .first()
+        .filter(|program| program.starts_with(TOOLS))?;
+    let mut others = pod.containers.iter().filter(|c| Kind::of(c).is_none());
+    others.find(|other| other.mounts.iter().any(|mount| mount.volume == added.name))
 }
 
 /// Whether the pod's author wrote this container, and neither a webhook nor podprep.

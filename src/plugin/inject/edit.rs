@@ -1,8 +1,8 @@
 //! Carries a plan out on a copy of a pod's spec.
 
 use super::added::HOME;
-use super::generate::{Addition, Generator, home_variable, mounts_from};
-use super::image_files::{Home, Preparer};
+use super::generate::{Addition, Generator, mounts_from};
+use super::image_files::Preparer;
 use super::plan::Plan;
 use super::widen::widen;
 use crate::plugin::error::Invalid;
@@ -107,12 +107,17 @@ fn mount_image_files(container: &mut Node, preparer: &Preparer) -> Result<(), In
     }
     container.set("volumeMounts", mounts);
 
+    // Older releases set this, and so moved a home that the image gave.
+    let is_ours = |variable: &Node| {
+        matches!(
+            (variable.text("name"), variable.text("value")),
+            (Ok(Some("HOME")), Ok(Some(HOME)))
+        )
+    };
     let mut variables: Vec<Node> = container.list("env")?.cloned().collect();
-    let is_home = |variable: &Node| matches!(variable.text("name"), Ok(Some("HOME")));
-    // The runtime would find the home in passwd, but an image's ENV HOME would win over that.
-    if preparer.home == Home::Added && !variables.iter().any(is_home) {
-        variables.push(home_variable(HOME));
-        container.set("env", variables);
+    if variables.iter().any(is_ours) {
+        variables.retain(|variable| !is_ours(variable));
+        container.set_or_remove("env", (!variables.is_empty()).then_some(variables));
     }
     Ok(())
 }

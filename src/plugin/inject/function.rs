@@ -9,7 +9,6 @@ use super::request::{KEYS, Refusal, Request};
 use super::resources::Resources;
 use crate::plugin::error::{Error, Invalid};
 use crate::plugin::input::Document;
-use crate::plugin::output::report;
 use crate::plugin::yaml::Node;
 
 #[derive(Default)]
@@ -19,12 +18,8 @@ pub struct FunctionConfig {
     pub request: Request,
 }
 
-/// Empty unless the input is a ResourceList that has one. Where the `flags` name volumes, the
-/// ConfigMap may be one for a script around 0.1.0, so a key that is unknown is only a warning.
-pub fn read_function_config(
-    documents: &[Document],
-    flags: &Request,
-) -> Result<FunctionConfig, Error> {
+/// Empty unless the input is a ResourceList that has one.
+pub fn read_function_config(documents: &[Document]) -> Result<FunctionConfig, Error> {
     let [
         Document {
             file,
@@ -35,10 +30,10 @@ pub fn read_function_config(
     else {
         return Ok(FunctionConfig::default());
     };
-    read(root, flags).map_err(|fault| fault.within(file))
+    read(root).map_err(|fault| fault.within(file))
 }
 
-fn read(root: &Node, flags: &Request) -> Result<FunctionConfig, Invalid> {
+fn read(root: &Node) -> Result<FunctionConfig, Invalid> {
     let mut config = FunctionConfig::default();
     if !matches!(root.text("kind"), Ok(Some("ResourceList")))
         || root.text("functionConfig.kind")? != Some("ConfigMap")
@@ -56,11 +51,7 @@ fn read(root: &Node, flags: &Request) -> Result<FunctionConfig, Invalid> {
             Ok(()) => {}
             Err(Refusal::BadValue(reason)) => return Err(refuse(reason)),
             Err(Refusal::UnknownKey) => {
-                let fault = refuse(format!("the keys are image, resources, {KEYS}"));
-                if flags.volumes.is_empty() {
-                    return Err(fault);
-                }
-                report("warning", fault.reason);
+                return Err(refuse(format!("the keys are image, resources, {KEYS}")));
             }
         }
     }

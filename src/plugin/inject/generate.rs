@@ -2,24 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::added::{COPIES, HOME, ROOT, SOURCES, TOOLS};
+use super::added::{COPIES, HOME, ROOT, SOURCES, TOKEN_DIRECTORY, TOOLS};
 use super::image_files::{Home, Preparer};
-use super::limits::Limits;
 use super::options::Options;
 use super::request::Request;
 use super::resources::Need;
-use super::staging::Stager;
+use super::staging::{Copy, Stager, Staging};
 use crate::plugin::error::Invalid;
+use crate::plugin::model::limits::Limits;
 use crate::plugin::model::{Container, Pod};
 use crate::plugin::yaml::Node;
 
 const BINARY_IN_IMAGE: &str = "/podprep";
-const TOKEN_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// A file takes a whole page, podprep stages at most 10,000, and a refresh holds old beside new.
 /// Only what is used costs memory.
 const COPIES_SIZE: &str = "96Mi";
 const TOOLS_SIZE: &str = "8Mi";
+
+/// With SETUID, root acts as the owner in a directory that the app is using. Pod Security
+/// `baseline` allows both.
+const GIVING_AND_ENTERING: &[&str] = &["CHOWN", "SETUID"];
 
 /// A container, and the emptyDir of its name.
 pub struct Addition<'a> {
@@ -33,6 +36,7 @@ pub struct Addition<'a> {
 pub struct Generator<'a> {
     pub pod: &'a Pod<'a>,
     pub request: &'a Request,
+    pub staging: &'a Staging<'a>,
     pub options: &'a Options,
     pub limits: &'a Limits<'a>,
     /// The installer's name.
@@ -44,6 +48,8 @@ struct Outline<'a> {
     name: &'a str,
     model: &'a Container<'a>,
     runs_in_app_image: bool,
+    /// With any, it runs as root.
+    capabilities: &'a [&'a str],
     args: Vec<String>,
     /// With these arguments for its startup probe, it stays as a native sidecar.
     probe: Option<Vec<String>>,
@@ -58,6 +64,7 @@ impl<'a> Generator<'a> {
             name: self.installer,
             model,
             runs_in_app_image: false,
+            capabilities: &[],
             args: vec!["install".into(), "--no-env".into(), installed_binary()],
             probe: None,
             mounts: vec![mount(self.installer, TOOLS, None, false)],
@@ -74,26 +81,22 @@ impl<'a> Generator<'a> {
     }
 
     pub fn stager(&self, stager: &'a Stager<'a>) -> Result<Addition<'a>, Invalid> {
-        let mode = self.request.file_mode();
-        // Whoever may read the files may enter their directory.
-        let readers = mode & 0o044;
-        let mut flags = vec![
-            "--no-env".to_owned(),
-            format!("--mode={mode:04o}"),
-            format!("--dir-mode={:04o}", 0o700 | readers | (readers >> 2)),
-        ];
-        let layout = match self.request.atomic {
-            Some(true) => ",atomic",
-            _ if self.request.watches() => ",atomic=false",
-            _ => "",
-        };
+        let mut flags = vec!["--no-env".to_owned()];
+        flags.extend(stager.owner.map(|owner| format!("--owner={owner}")));
         let mut mounts = vec![mount(&stager.name, COPIES, None, false)];
         for volume in &stager.volumes {
             // Each gets a directory of its own, since the root of an emptyDir is root's and open to
             // all. With --mkdir and `optional`, an empty Secret is an empty directory.
             let (source, copy) = (format!("{SOURCES}/{volume}"), format!("{COPIES}/{volume}"));
-            flags.push(format!("--mkdir={copy}"));
-            flags.push(format!("--copy={source}:{copy}:optional{layout}"));
+            let Copy { mode, is_atomic } = self.staging.copies[volume];
+            // Whoever may read the files may enter their directory.
+            let readers = mode & 0o044;
+            let dir_mode = 0o700 | readers | (readers >> 2);
+            flags.push(format!("--mkdir={copy}:mode={dir_mode:04o}"));
+            flags.push(format!(
+                "--copy={source}:{copy}:optional,mode={mode:04o},dir-mode={dir_mode:04o},\
+                 atomic={is_atomic}"
+            ));
             mounts.push(mount(volume, &source, None, true));
         }
         let args = vec!["prepare".to_owned()];
@@ -106,6 +109,11 @@ impl<'a> Generator<'a> {
             name: &stager.name,
             model: stager.model,
             runs_in_app_image: stager.runs_in_app_image(),
+            capabilities: match stager.owner {
+                None => &[],
+                Some(_) if self.request.watches() => GIVING_AND_ENTERING,
+                Some(_) => &["CHOWN"],
+            },
             args: [args, flags].concat(),
             probe,
             mounts,
@@ -119,28 +127,39 @@ impl<'a> Generator<'a> {
         if preparer.home != Home::Untouched {
             args.push(format!("--passwd={ROOT}/etc"));
         }
-        if preparer.home == Home::Added {
+        args.extend(preparer.owner.map(|owner| format!("--owner={owner}")));
+        if preparer.home == Home::Found {
             args.push(format!("--home={HOME}"));
+            let volumes = preparer.writable.iter().chain(&preparer.mounted);
+            let volumes = [HOME].into_iter().chain(volumes.map(String::as_str));
+            args.extend(volumes.map(|path| format!("--keep-home={path}")));
         }
         for path in &preparer.writable {
-            // Init containers run again in a new sandbox, and `keep` spares what the app has
-            // written. For a path that the image lacks, the kubelet makes an empty directory.
-            args.push(format!("--seed={path}:{ROOT}/files{path}:optional,keep"));
+            // For a path that the image lacks, the kubelet makes an empty directory.
+            args.push(format!("--seed={path}:{ROOT}/files{path}:optional"));
         }
         let mut addition = self.build(Outline {
             name: &preparer.name,
             model: preparer.model,
             runs_in_app_image: true,
+            capabilities: preparer.owner.map_or(&[], |_| GIVING_AND_ENTERING),
             args,
             probe: None,
             mounts: vec![mount(&preparer.name, ROOT, None, false)],
             staged_volumes: 1,
             empty_dir: json!({}),
         })?;
+        // To tell whether the app can write its home, it needs the same view of the image.
+        if preparer.home == Home::Found
+            && !preparer.model.has_read_only_root
+            && let Some(context) = addition.container.get_mut("securityContext")
+        {
+            context.set("readOnlyRootFilesystem", json!(false));
+        }
         // Without --home, a new passwd entry gets the inherited one.
         match preparer.home {
             Home::Stated(home) => addition.container.set("env", vec![home_variable(home)]),
-            Home::Untouched | Home::Added => addition.container.remove("env"),
+            Home::Untouched | Home::Found => addition.container.remove("env"),
         }
         Ok(addition)
     }
@@ -192,7 +211,10 @@ impl<'a> Generator<'a> {
         };
         let resources = self.options.resources.for_container(&need, self.limits);
         container.set_or_remove("resources", resources);
-        container.set("securityContext", security_context(model)?);
+        container.set(
+            "securityContext",
+            security_context(model, outline.capabilities)?,
+        );
         container.set("volumeMounts", mounts);
 
         let mut volume = named(name);
@@ -214,7 +236,7 @@ pub fn mounts_from(preparer: &Preparer) -> Vec<Node> {
     for path in &preparer.writable {
         mounts.push(mount(volume, path, Some(&format!("files{path}")), false));
     }
-    if preparer.home == Home::Added {
+    if preparer.home == Home::Found {
         mounts.push(mount(volume, HOME, Some("home"), false));
     }
     for file in &preparer.account_files {
@@ -223,7 +245,7 @@ pub fn mounts_from(preparer: &Preparer) -> Vec<Node> {
     mounts
 }
 
-pub fn home_variable(home: &str) -> Node {
+fn home_variable(home: &str) -> Node {
     let mut variable = named("HOME");
     variable.set("value", home);
     variable
@@ -258,8 +280,8 @@ fn mount(volume: &str, path: &str, sub_path: Option<&str>, is_read_only: bool) -
     mount
 }
 
-/// No privilege at all, with the model's user and SELinux label.
-fn security_context(model: &Container) -> Result<Node, Invalid> {
+/// The model's user and SELinux label, with no privilege but these capabilities.
+fn security_context(model: &Container, capabilities: &[&str]) -> Result<Node, Invalid> {
     let mut context = Node::from(json!({
         "allowPrivilegeEscalation": false,
         "capabilities": { "drop": ["ALL"] },
@@ -269,6 +291,13 @@ fn security_context(model: &Container) -> Result<Node, Invalid> {
         if let Some(value) = model.node.get(&format!("securityContext.{field}"))? {
             context.set(field, value.clone());
         }
+    }
+    if !capabilities.is_empty() {
+        context.set("runAsUser", json!(0));
+        context.set(
+            "capabilities",
+            json!({ "drop": ["ALL"], "add": capabilities }),
+        );
     }
     // Not a copy: a profile that is cut to the app's system calls may lack podprep's.
     if model.has("securityContext.seccompProfile") {

@@ -11,9 +11,9 @@
 
 use std::path::Path;
 
-use super::added::{Kind, Names, is_authored};
+use super::added::{Kind, Names, TOKEN_DIRECTORY, is_authored};
 use super::request::{Request, parse_writable};
-use crate::plugin::model::{Container, Mount, Pod};
+use crate::plugin::model::{Container, Mount, Pod, VolumeKind};
 
 pub const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 
@@ -21,11 +21,15 @@ pub struct Preparer<'a> {
     pub name: String,
     /// The one container that it serves.
     pub model: &'a Container<'a>,
+    /// Set if it runs as root, and gives the writable paths to this user.
+    pub owner: Option<&'a str>,
     /// Those of `ACCOUNT_FILES` that the app is to mount; none without `passwd`.
     pub account_files: Vec<&'static str>,
     pub home: Home<'a>,
     /// None of these lies in another.
     pub writable: Vec<String>,
+    /// Where the app has volumes of its own.
+    pub mounted: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,22 +38,48 @@ pub enum Home<'a> {
     Untouched,
     /// The container's own HOME, which is made writable like any other path.
     Stated(&'a str),
-    /// `added::HOME`.
-    Added,
+    /// The one that the image or its account gives if the app can use it, or else `added::HOME`.
+    /// Only the preparer can tell, and the runtime then finds the home in the passwd that it wrote.
+    Found,
 }
 
-pub fn plan<'a>(pod: &'a Pod<'a>, request: &Request, names: &mut Names) -> Vec<Preparer<'a>> {
-    let is_selected = |container: &&Container| match request.containers.as_slice() {
-        [] => is_authored(container),
-        names => Kind::of(container).is_none() && names.iter().any(|name| name == container.name),
-    };
-    if !request.wants_image_files() {
-        return Vec::new();
+pub fn plan<'a>(
+    pod: &'a Pod<'a>,
+    request: &'a Request,
+    names: &mut Names,
+    warnings: &mut Vec<String>,
+) -> Vec<Preparer<'a>> {
+    let mut preparers = Vec::new();
+    for container in pod.containers.iter().filter(|c| Kind::of(c).is_none()) {
+        let is_selected = match request.containers.as_slice() {
+            [] => is_authored(container),
+            names => names.iter().any(|name| name == container.name),
+        };
+        let nothing = Request::default();
+        let asked = if is_selected { request } else { &nothing };
+        warnings.extend(
+            asked
+                .writable
+                .iter()
+                .filter_map(|path| covered(pod, container, path)),
+        );
+        let owner = request.owner_for(pod, container);
+        preparers.extend(preparer_for(pod, container, asked, owner, names));
     }
-    let selected = pod.containers.iter().filter(is_selected);
-    selected
-        .filter_map(|container| preparer_for(pod, container, request, names))
-        .collect()
+    preparers
+}
+
+/// The warning for a path that a volume covers, unless any user can write that volume.
+fn covered(pod: &Pod, container: &Container, path: &str) -> Option<String> {
+    let mount = container.mount_of(Path::new(path))?;
+    if pod.volumes.get(mount.volume)?.kind == VolumeKind::EmptyDir && !mount.is_read_only {
+        return None;
+    }
+    Some(format!(
+        "podprep/writable does nothing for {path} in container {}, since volume {} covers it; \
+         to open a claim, set fsGroup",
+        container.name, mount.volume
+    ))
 }
 
 /// None if volumes cover all that is asked for. What an earlier run gave the container stays.
@@ -57,6 +87,7 @@ fn preparer_for<'a>(
     pod: &Pod,
     container: &'a Container<'a>,
     request: &Request,
+    owner: Option<&'a str>,
     names: &mut Names,
 ) -> Option<Preparer<'a>> {
     let earlier = pod.containers.iter().find(|other| {
@@ -91,22 +122,32 @@ fn preparer_for<'a>(
             paths.push(path);
             Home::Stated(stated)
         }
-        Err(_) => Home::Added,
+        Err(_) => Home::Found,
     };
     paths.retain(|path| !is_covered(path));
 
     if !has_passwd && paths.is_empty() {
         return None;
     }
+    // Admission mounts the token before the policy sees the pod, but after `inject`.
+    let mounted = own
+        .iter()
+        .map(|mount| parse_writable(&mount.path.to_string_lossy()));
+    let mounted = mounted
+        .flatten()
+        .filter(|path| path != TOKEN_DIRECTORY)
+        .collect();
     Some(Preparer {
         name: match earlier {
             Some(earlier) => earlier.name.to_owned(),
             None => names.fresh(Kind::Preparer),
         },
         model: container,
+        owner: owner.filter(|_| !paths.is_empty()),
         account_files,
         home,
         writable: outermost(&paths),
+        mounted,
     })
 }
 

@@ -7,18 +7,17 @@
 //!
 //! For one pod, `inject` reads a `request`, plans the `staging` of volumes and the `image_files`
 //! of each container, `generate`s the containers, `edit`s a copy of the spec, and holds the result
-//! against the namespace's `limits`.
+//! against the namespace's limits. What it was asked for goes into the pod's `annotations`.
 
 mod added;
+mod annotations;
 mod edit;
 mod function;
 mod generate;
 mod image_files;
-mod limits;
 mod options;
 mod plan;
 mod policy;
-mod quantity;
 mod request;
 mod resources;
 mod run;
@@ -26,9 +25,11 @@ mod staging;
 mod widen;
 mod workload;
 
+pub use added::{Kind, app_of};
 pub use function::read_function_config;
 pub use options::{Options, parse_image};
 pub use policy::policy;
-pub use request::{Request, parse_mode, parse_name, parse_writable};
+pub use request::{Request, parse_mode, parse_name, parse_owner, parse_writable};
 pub use resources::Resources;
 pub use run::inject;
+pub use workload::{Notes, edit};

@@ -14,13 +14,16 @@ pub struct Plan<'a> {
     pub installer: String,
     /// The containers of earlier runs that this one replaces or no longer needs.
     pub outdated: Vec<&'a str>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(pod: &'a Pod<'a>, request: &Request) -> Result<Self, Invalid> {
+    pub fn new(pod: &'a Pod<'a>, request: &'a Request) -> Result<Self, Invalid> {
         let mut names = Names::of(pod);
-        let staging = Staging::plan(pod, request, &mut names)?;
-        let preparers = image_files::plan(pod, request, &mut names);
+        let mut warnings = Vec::new();
+        let preparers = image_files::plan(pod, request, &mut names, &mut warnings);
+        let mut staging = Staging::plan(pod, request, &mut names)?;
+        warnings.append(&mut staging.warnings);
 
         let mut outdated = staging.outdated.clone();
         for container in &pod.containers {
@@ -46,11 +49,17 @@ impl<'a> Plan<'a> {
             preparers,
             installer: names.fresh(Kind::Installer),
             outdated,
+            warnings,
         })
     }
 
     pub fn is_empty(&self) -> bool {
         self.staging.stagers.is_empty() && self.preparers.is_empty()
+    }
+
+    pub fn has_owner(&self) -> bool {
+        self.staging.stagers.iter().any(|it| it.owner.is_some())
+            || self.preparers.iter().any(|it| it.owner.is_some())
     }
 
     /// Each container that runs in an app's image, after the name of that app.

@@ -8,7 +8,13 @@ use crate::plugin::model::injected;
 const TEMPLATE: &str = include_str!("policy.yaml");
 
 /// The two objects as YAML. With no `namespaces`, the policy acts in all.
-pub fn policy(version: &str, image: &str, resources: &Resources, namespaces: &[String]) -> String {
+pub fn policy(
+    name: &str,
+    version: &str,
+    image: &str,
+    resources: &Resources,
+    namespaces: &[String],
+) -> String {
     let mut selector = json!({});
     if !namespaces.is_empty() {
         let named = json!({
@@ -33,6 +39,7 @@ pub fn policy(version: &str, image: &str, resources: &Resources, namespaces: &[S
                 continue;
             }
             "API_VERSION" => json!(format!("admissionregistration.k8s.io/{version}")),
+            "NAME" => json!(name),
             "IMAGE" => json!(image),
             "FIXED_RESOURCES" => json!(fixed),
             "OMITS_RESOURCES" => json!(matches!(resources, Resources::Omitted)),

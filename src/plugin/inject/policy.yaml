@@ -4,28 +4,37 @@
 # lacks. Without functions, a step is a variable that lists its results. Without `flatten`, nested
 # lists are joined into one string and split again. And a literal's values must all have one type,
 # hence dyn().
+#
+# No struct of the pod's may go into a patch, since Kubernetes 1.37 cannot convert one. It is
+# rebuilt as a map with transformMap.
 apiVersion: @@API_VERSION@@
 kind: MutatingAdmissionPolicy
 metadata:
-  name: podprep
+  name: @@NAME@@
 spec:
   failurePolicy: Fail
   # Policies run before webhooks, so the containers that those add are never seen here. A second
   # pass over the same pod would change nothing in any case.
   reinvocationPolicy: Never
+  # The defaults are written out, so that the stored object equals this one.
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods]
         operations: [CREATE]
+        scope: "*"
   # Nothing below is evaluated for any other pod. A mirror pod only reports what a kubelet runs.
   matchConditions:
     - name: annotated
       expression: |
-        has(object.metadata.annotations) &&
-        !('kubernetes.io/config.mirror' in object.metadata.annotations) &&
-        object.metadata.annotations.exists(k, k.startsWith('podprep/') && k != 'podprep/ignore')
+        !object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue() && (
+          object.metadata.?annotations.orValue({})
+            .exists(k, k.startsWith('podprep/') && k != 'podprep/ignore') ||
+          object.spec.?initContainers.orValue([]).exists(c, c.name.startsWith('podprep-')))
   variables:
     # The command's options.
     - name: image
@@ -39,20 +48,27 @@ spec:
         @@OMITS_RESOURCES@@
 
     # The annotations.
+    - name: annotations
+      expression: |
+        dyn(object.metadata.?annotations.orValue({}))
     - name: lists
       expression: |
         ['volumes', 'writable', 'containers'].transformMapEntry(i, key, {
-          key: string(object.metadata.annotations[?('podprep/' + key)].orValue(''))
+          key: string(variables.annotations[?('podprep/' + key)].orValue(''))
             .split(',').map(item, item.trim()).filter(item, item != '')
         })
     - name: switches
       expression: |
         ['watch', 'atomic', 'passwd'].transformMapEntry(i, key, {
-          key: string(object.metadata.annotations[?('podprep/' + key)].orValue('false'))
+          key: string(variables.annotations[?('podprep/' + key)].orValue(
+            key == 'passwd' ? 'false' : variables.annotations[?'podprep/watch'].orValue('true')))
         })
     - name: mode
       expression: |
-        string(object.metadata.annotations[?'podprep/mode'].orValue('0400'))
+        string(variables.annotations[?'podprep/mode'].orValue('0400'))
+    - name: owner
+      expression: |
+        string(variables.annotations[?'podprep/owner'].orValue(''))
     - name: watches
       expression: |
         variables.switches.watch == 'true'
@@ -73,6 +89,10 @@ spec:
     - name: initCount
       expression: |
         size(object.spec.?initContainers.orValue([]))
+    - name: firstImage
+      expression: |
+        object.spec.?containers.orValue([]).filter(c, !c.name.matches(@@INJECTED_NAMES@@))
+          [?0].?image.orValue('')
     # In the order in which they start. Without a stated uid, the image decides who the user is.
     - name: containers
       expression: |
@@ -87,6 +107,13 @@ spec:
           'image': dyn(c.?image.orValue('')),
           'uid': dyn(c.?securityContext.?runAsUser
                      .or(object.spec.?securityContext.?runAsUser).orValue(-1)),
+          'hasOwner': dyn(variables.owner != '' &&
+            c.?securityContext.?runAsUser.or(object.spec.?securityContext.?runAsUser)
+              .orValue(0) == 0 &&
+            !c.?securityContext.?runAsNonRoot.or(object.spec.?securityContext.?runAsNonRoot)
+              .orValue(false) &&
+            (size(variables.lists.containers) > 0 ? c.name in variables.lists.containers :
+              c.?image.orValue('') == variables.firstImage)),
           'isInjected': dyn(c.name.matches(@@INJECTED_NAMES@@)),
           'isOurs': dyn(i < variables.initCount &&
                         c.name.matches('^podprep-(install|stage|files)(-[0-9]+)?$') &&
@@ -106,15 +133,25 @@ spec:
 
     - name: problems
       expression: |
-        object.metadata.annotations.filter(key, key.startsWith('podprep/') &&
-          !key.matches('^podprep/(volumes|mode|watch|atomic|passwd|writable|containers|ignore)$')
-        ).map(key, string(key) + ' is unknown; podprep/ takes volumes, mode, watch, atomic, ' +
-          'passwd, writable, containers and ignore') +
-        variables.switches.filter(key, !(variables.switches[key] in ['true', 'false']))
+        variables.annotations.filter(key, key.startsWith('podprep/') &&
+          !key.matches(
+            '^podprep/(volumes|mode|owner|watch|atomic|passwd|writable|containers|ignore)$')
+        ).map(key, string(key) + ' is unknown; podprep/ takes volumes, mode, owner, watch, ' +
+          'atomic, passwd, writable, containers and ignore') +
+        variables.switches.filter(key, ('podprep/' + key) in variables.annotations &&
+            !(variables.switches[key] in ['true', 'false']))
           .map(key, 'podprep/' + key + ': write "true" or "false"') +
         (variables.mode.matches('^(0o)?0*[4-7][0-7][0-7]$') &&
          !(variables.mode in ['416', '420', '432', '436', '504', '511']) ? [] :
           ['podprep/mode: write an octal mode from "0400" to "0777", in quotes']) +
+        (!('podprep/owner' in variables.annotations) ||
+         variables.owner.matches('^[A-Za-z0-9_.-]+(:[A-Za-z0-9_.-]+)?$') ? [] :
+          ['podprep/owner: write USER or USER:GROUP, each a name or a number']) +
+        variables.volumes.filter(v,
+          variables.switches.watch == 'false' && v.name in variables.lists.volumes &&
+          v.?projected.?sources.orValue([]).exists(part, has(part.serviceAccountToken))
+        ).map(v, 'volume ' + string(v.name) + ' holds a token, which would expire in a copy ' +
+          'that is made once; remove podprep/watch') +
         variables.lists.writable.filter(path, path.matches(variables.badPath))
           .map(path, 'podprep/writable: ' + path +
             " must be an absolute path without '.', '..', ':', '$' or a space") +
@@ -147,7 +184,8 @@ spec:
           .filter(c, !c.isOurs && !c.isInjected && c.mounts.exists(m, m.name in variables.toStage))
           .map(c, {
             'container': dyn(c),
-            'user': dyn(c.uid < 0 ? 'image ' + c.image : string(c.uid))
+            'user': dyn(c.hasOwner ? 'owner ' + c.image :
+                        c.uid < 0 ? 'image ' + c.image : string(c.uid))
           })
     - name: stagers
       expression: |
@@ -161,12 +199,13 @@ spec:
               s.user == first.user && s.container.mounts.exists(m, m.name == name))))
           })
     # Without fsGroup the originals are root:root, so a stager that is not root cannot read an
-    # owner-only one. Opening them is safe once only podprep mounts them.
+    # owner-only one. Opening them is safe once only stagers mount them.
     - name: toWiden
       expression: |
         variables.volumes.transformList(i, v,
           !object.spec.?securityContext.?fsGroup.hasValue() && !has(v.csi) &&
-          variables.stagers.exists(s, s.model.uid != 0 && v.name in s.volumes) &&
+          variables.stagers.exists(s,
+            s.model.uid != 0 && !s.model.hasOwner && v.name in s.volumes) &&
           !variables.containers.exists(c, c.isInjected && c.mounts.exists(m, m.name == v.name)),
           {
             'pointer': dyn('/spec/volumes/' + string(i) +
@@ -217,12 +256,15 @@ spec:
           .map(s, size(s.homes) == 0 ? '' : string(s.homes[size(s.homes) - 1]))
           .transformList(i, home, size(variables.accounts[i]) == 0 ||
             home.matches(variables.badPath) || home.matches(variables.systemPath) ? '' : home)
+    - name: writable
+      expression: |
+        variables.lists.writable.map(path, '/' + path.findAll('[^/]+').join('/'))
     - name: paths
       expression: |
         variables.selected
           .transformList(i, s,
-            (variables.lists.writable + [variables.statedHomes[i]].filter(home, home != ''))
-              .map(path, '/' + path.findAll('[^/]+').join('/'))
+            (variables.writable + [variables.statedHomes[i]].filter(home, home != '')
+              .map(path, '/' + path.findAll('[^/]+').join('/')))
               .filter(path, !s.covered.exists(c, (path + '/').startsWith(c))))
           .map(all, all.transformList(n, path,
             n == all.indexOf(path) && !all.exists(outer, path.startsWith(outer + '/')), path))
@@ -237,7 +279,11 @@ spec:
             'paths': dyn(variables.paths[i]),
             'statedHome': dyn(variables.statedHomes[i]),
             'addsHome': dyn(size(variables.accounts[i]) > 0 && variables.statedHomes[i] == ''),
-            'hasVariable': dyn(size(variables.selected[i].homes) > 0)
+            'hasOwner': dyn(variables.selected[i].model.hasOwner && size(variables.paths[i]) > 0),
+            'mounted': dyn(variables.selected[i].model.mounts.map(m, string(m.mountPath))
+              .filter(path, !path.matches(variables.badPath) && !path.matches(variables.systemPath))
+              .map(path, '/' + path.findAll('[^/]+').join('/'))
+              .filter(path, path != '/var/run/secrets/kubernetes.io/serviceaccount'))
           })
     # The app mounts only parts of the volume, so it has no way to passwd but the read-only one.
     - name: appMounts
@@ -274,24 +320,45 @@ spec:
           })
 
     # What the three kinds of added container differ in.
+    # The last three digits of each copy's mode.
     - name: digits
       expression: |
-        variables.mode.substring(size(variables.mode) - 3)
+        variables.volumes.transformMapEntry(i, v, v.name in variables.toStage, {
+          string(v.name): 'podprep/mode' in variables.annotations ?
+            variables.mode.substring(size(variables.mode) - 3) :
+            (has(v.projected) ?
+              v.projected.?sources.orValue([]).filter(part, has(part.secret) || has(part.configMap))
+            : has(v.csi) ? [] : [v]).exists(part, [
+              v.?projected.or(v.?secret).or(v.?configMap).?defaultMode.orValue(420)
+            ].exists(usual, (
+              size(part.?secret.or(part.?configMap).?items.orValue([])) == 0 ? [usual] :
+              part.?secret.or(part.?configMap).value().items.map(item, item.?mode.orValue(usual))
+            ).exists(mode, mode / 64 % 2 == 1))) ? '500' : '400'
+        })
+    # A link through ..data would dangle in a directory that is mounted by subPath.
+    - name: copyFlags
+      expression: |
+        variables.digits.transformMap(v, digits,
+          ['07' + [1, 2].map(i, int(digits.charAt(i)) >= 4 ? '5' : '0').join('')].map(dirMode,
+            '--mkdir=/.podprep/to/' + v + ':mode=' + dirMode +
+            ' --copy=/.podprep/from/' + v + ':/.podprep/to/' + v +
+            ':optional,mode=0' + digits + ',dir-mode=' + dirMode + ',atomic=' +
+            string(variables.switches.atomic == 'true' && !variables.containers.exists(c,
+              c.mounts.exists(m, m.name == v && (has(m.subPath) || has(m.subPathExpr))))))[0])
     - name: stagerFlags
       expression: |
         variables.stagers.map(s,
-          ['--no-env', '--mode=0' + variables.digits, '--dir-mode=07' +
-            [1, 2].map(i, int(variables.digits.charAt(i)) >= 4 ? '5' : '0').join('')] +
-          s.volumes.map(v, '--mkdir=/.podprep/to/' + string(v) +
-            ' --copy=/.podprep/from/' + string(v) + ':/.podprep/to/' + string(v) + ':optional' +
-            (variables.switches.atomic == 'true' ? ',atomic' :
-              variables.watches ? ',atomic=false' : '')).join(' ').split(' '))
+          ['--no-env'] + (s.model.hasOwner ? ['--owner=' + variables.owner] : []) +
+          s.volumes.map(v, variables.copyFlags[v]).join(' ').split(' '))
     - name: stagerOutlines
       expression: |
         variables.stagers.transformList(i, s, {
           'name': dyn(s.name),
           'model': dyn(s.model),
-          'inAppImage': dyn(s.model.uid < 0),
+          'inAppImage': dyn(s.model.uid < 0 || s.model.hasOwner),
+          'capabilities': dyn(!s.model.hasOwner ? [] :
+                              variables.watches ? ['CHOWN', 'SETUID'] : ['CHOWN']),
+          'hasReadOnlyRoot': dyn(true),
           'args': dyn((variables.watches ? ['prepare', '--watch'] : ['prepare']) +
                       variables.stagerFlags[i]),
           'probe': dyn(variables.watches ? ['check', '--watch'] + variables.stagerFlags[i] : []),
@@ -309,11 +376,16 @@ spec:
           'name': dyn(p.name),
           'model': dyn(p.model),
           'inAppImage': dyn(true),
+          'capabilities': dyn(p.hasOwner ? ['CHOWN', 'SETUID'] : []),
+          'hasReadOnlyRoot': dyn(!p.addsHome ||
+            p.model.spec.?securityContext.?readOnlyRootFilesystem.orValue(false)),
           'args': dyn(['prepare', '--no-env'] +
             (size(p.accounts) > 0 ? ['--passwd=/.podprep/etc'] : []) +
-            (p.addsHome ? ['--home=/.podprep/home'] : []) +
+            (p.hasOwner ? ['--owner=' + variables.owner] : []) +
+            (!p.addsHome ? [] : ['--home=/.podprep/home', '--keep-home=/.podprep/home'] +
+              (p.paths + p.mounted).map(path, '--keep-home=' + string(path))) +
             p.paths.map(path,
-              '--seed=' + string(path) + ':/.podprep/files' + string(path) + ':optional,keep')),
+              '--seed=' + string(path) + ':/.podprep/files' + string(path) + ':optional')),
           'probe': dyn([]),
           'env': dyn(p.statedHome == '' ? [] : [{'name': 'HOME', 'value': string(p.statedHome)}]),
           'mounts': dyn([{'name': string(p.name), 'mountPath': '/.podprep'}]),
@@ -340,6 +412,8 @@ spec:
           'name': dyn(variables.freeNames.install[0]),
           'model': dyn(variables.sorted[variables.installerPlace].model),
           'inAppImage': dyn(false),
+          'capabilities': dyn([]),
+          'hasReadOnlyRoot': dyn(true),
           'args': dyn(['install', '--no-env', '/.podprep/bin/podprep']),
           'probe': dyn([]),
           'env': dyn([]),
@@ -348,8 +422,8 @@ spec:
           'emptyDir': dyn({'medium': 'Memory', 'sizeLimit': '8Mi'})
         }] + variables.sorted.transformList(i, o, i >= variables.installerPlace, o)
 
-    # A container that runs once takes its app's amounts, which cost the pod nothing and are known
-    # to pass the namespace's limits. A sidecar has its own, unless it can share the pod's.
+    # A container that runs once takes its app's amounts, which are known to pass the namespace's
+    # limits. A sidecar has its own, unless it can share the pod's.
     - name: hasPodResources
       expression: |
         size(object.spec.?resources.?requests.orValue({})) +
@@ -367,19 +441,21 @@ spec:
             string(o.model.spec.?resources[?side][?resource].orValue(''))
           ).transformMap(resource, amount, amount != '', amount)
         }))
-    # No privilege at all, with the app's user. Not its seccomp profile, which may be cut to the
-    # app's own system calls.
+    # The app's user with no privilege, or root with what it needs for an owner. Not the app's
+    # seccomp profile, which may be cut to its own system calls.
     - name: securityContexts
       expression: |
         variables.outlines.map(o, {
           'allowPrivilegeEscalation': dyn(false),
-          'capabilities': dyn({'drop': ['ALL']}),
-          'readOnlyRootFilesystem': dyn(true),
-          ?'runAsUser': o.model.spec.?securityContext.?runAsUser,
+          'capabilities': dyn({'drop': dyn(['ALL']), 'add': o.capabilities}),
+          'readOnlyRootFilesystem': dyn(o.hasReadOnlyRoot),
+          ?'runAsUser': size(o.capabilities) > 0 ? optional.of(dyn(0)) :
+                        o.model.spec.?securityContext.?runAsUser,
           ?'runAsGroup': o.model.spec.?securityContext.?runAsGroup,
           ?'runAsNonRoot': !o.inAppImage && o.model.uid < 0 ? optional.of(dyn(true)) :
                            o.model.spec.?securityContext.?runAsNonRoot,
-          ?'seLinuxOptions': o.model.spec.?securityContext.?seLinuxOptions,
+          ?'seLinuxOptions': o.model.spec.?securityContext.?seLinuxOptions
+                             .optMap(label, dyn(label.transformMap(k, v, v))),
           ?'seccompProfile': o.model.spec.?securityContext.?seccompProfile
                              .optMap(profile, dyn({'type': 'RuntimeDefault'}))
         })
@@ -426,6 +502,15 @@ spec:
       jsonPatch:
         expression: |-
           variables.problems.map(p, {'': JSONPatch{}}[p])
+    # `kubectl set image` leaves a container that `inject` added in the app's old image.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          variables.containers
+            .filter(c, c.isOurs && c.spec.?command[?0].orValue('') == '/.podprep/bin/podprep')
+            .map(c, JSONPatch{op: 'add', path: c.pointer + '/image', value: variables.containers
+              .filter(app, !app.isOurs && app.mounts.exists(m, m.name == c.name))
+              [?0].orValue(c).image})
     # Only single fields are changed, so the pod keeps those that this policy does not know. The
     # containers go in last, since the patches before them count places in the old list.
     - patchType: JSONPatch
@@ -437,13 +522,7 @@ spec:
 
           variables.preparers.transformList(i, p, JSONPatch{
             op: 'add', path: p.model.pointer + '/volumeMounts',
-            value: variables.appMounts[i] + p.model.mounts
-          }) +
-          variables.preparers.filter(p, p.addsHome && !has(p.model.spec.env))
-            .map(p, JSONPatch{op: 'add', path: p.model.pointer + '/env', value: []}) +
-          variables.preparers.filter(p, p.addsHome && !p.hasVariable).map(p, JSONPatch{
-            op: 'add', path: p.model.pointer + '/env/-',
-            value: {'name': 'HOME', 'value': '/.podprep/home'}
+            value: variables.appMounts[i] + p.model.mounts.map(m, dyn(m.transformMap(k, v, v)))
           }) +
 
           variables.redirects
@@ -465,6 +544,14 @@ spec:
             value: m.mode + [4, 32, 256].filter(bit, m.mode / bit % 2 == 0).sum()
           }) +
 
+          ['backup.velero.io/backup-volumes-excludes',
+           'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes'].map(key, JSONPatch{
+            op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey(key),
+            value: (string(variables.annotations[?key].orValue('')).split(',')
+              .map(name, name.trim())
+              .filter(name, name != '' && !variables.outlines.exists(o, o.name == name)) +
+              variables.outlines.map(o, string(o.name))).join(',')
+          }) +
           variables.outlines.map(o, JSONPatch{
             op: 'add', path: '/spec/volumes/-',
             value: {'name': dyn(o.name), 'emptyDir': dyn(o.emptyDir)}
@@ -479,8 +566,10 @@ spec:
 apiVersion: @@API_VERSION@@
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: podprep
+  name: @@NAME@@
 spec:
-  policyName: podprep
+  policyName: @@NAME@@
   matchResources:
+    matchPolicy: Equivalent
+    objectSelector: {}
     namespaceSelector: @@NAMESPACE_SELECTOR@@

@@ -1,11 +1,12 @@
 //! What a pod asks for, by its annotations or by the flags that stand for them.
 
+use std::collections::HashSet;
+
 use crate::plan::parse_file_mode;
+use crate::plugin::model::{Container, Pod};
 
 pub const ANNOTATION_PREFIX: &str = "podprep/";
-pub const KEYS: &str = "volumes, mode, watch, atomic, passwd, writable, containers";
-
-const DEFAULT_MODE: u32 = 0o400;
+pub const KEYS: &str = "volumes, mode, owner, watch, atomic, passwd, writable, containers";
 
 /// The runtime or podprep mounts these, so nothing at or below them can be seeded.
 const NEVER_WRITABLE_TREES: [&str; 4] = ["proc", "sys", "dev", ".podprep"];
@@ -23,10 +24,11 @@ const NEVER_WRITABLE: [&str; 9] = [
 ];
 
 /// A field that is None or empty was not stated.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Request {
     pub volumes: Vec<String>,
     pub mode: Option<u32>,
+    pub owner: Option<String>,
     pub watch: Option<bool>,
     pub atomic: Option<bool>,
     pub passwd: Option<bool>,
@@ -52,6 +54,7 @@ impl Request {
         match key {
             "volumes" => self.volumes = parse_list(value, parse_name)?,
             "mode" => self.mode = Some(parse_mode(value)?),
+            "owner" => self.owner = Some(parse_owner(value)?),
             "watch" => self.watch = Some(parse_switch(value)?),
             "atomic" => self.atomic = Some(parse_switch(value)?),
             "passwd" => self.passwd = Some(parse_switch(value)?),
@@ -70,22 +73,33 @@ impl Request {
             &self.containers
         };
         Request {
-            volumes: [self.volumes.as_slice(), &general.volumes].concat(),
+            volumes: union(&general.volumes, &self.volumes),
             mode: self.mode.or(general.mode),
+            owner: self.owner.clone().or(general.owner.clone()),
             watch: self.watch.or(general.watch),
             atomic: self.atomic.or(general.atomic),
             passwd: self.passwd.or(general.passwd),
-            writable: [self.writable.as_slice(), &general.writable].concat(),
-            containers: containers.clone(),
+            writable: union(&general.writable, &self.writable),
+            containers: union(containers, &[]),
         }
     }
 
-    pub fn file_mode(&self) -> u32 {
-        self.mode.unwrap_or(DEFAULT_MODE)
+    pub fn watches(&self) -> bool {
+        self.watch != Some(false)
     }
 
-    pub fn watches(&self) -> bool {
-        self.watch == Some(true)
+    /// Whose a container's files are to be, if it may start as root and drop to another user.
+    /// Another image need not have that user, so only the pod's first is meant unless one is named.
+    pub fn owner_for(&self, pod: &Pod, container: &Container) -> Option<&str> {
+        let is_meant = match self.containers.as_slice() {
+            [] => pod
+                .apps()
+                .next()
+                .is_some_and(|app| app.image == container.image),
+            names => names.iter().any(|name| name == container.name),
+        };
+        let may_be_root = !container.is_non_root && !container.demands_non_root;
+        self.owner.as_deref().filter(|_| is_meant && may_be_root)
     }
 
     pub fn wants_image_files(&self) -> bool {
@@ -95,6 +109,13 @@ impl Request {
     pub fn is_empty(&self) -> bool {
         self.volumes.is_empty() && !self.wants_image_files()
     }
+}
+
+/// Each item once, in the order in which they first come.
+pub fn union(one: &[String], other: &[String]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let items = one.iter().chain(other);
+    items.filter(|item| seen.insert(*item)).cloned().collect()
 }
 
 /// Items are separated by commas. Spaces around them and empty ones, as a template leaves them, do
@@ -115,6 +136,17 @@ fn parse_switch(text: &str) -> Result<bool, String> {
 pub fn parse_name(text: &str) -> Result<String, String> {
     if text.is_empty() || text.contains(char::is_whitespace) {
         return Err("expected a name without spaces; put commas between names".into());
+    }
+    Ok(text.to_owned())
+}
+
+pub fn parse_owner(text: &str) -> Result<String, String> {
+    let is_name = |name: &str| {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+        !name.is_empty() && name.chars().all(is_allowed)
+    };
+    if !text.splitn(2, ':').all(is_name) {
+        return Err("write USER or USER:GROUP, each a name or a number".into());
     }
     Ok(text.to_owned())
 }

@@ -2,15 +2,15 @@
 //!
 //! Often neither `inject` nor the policy can see a namespace's LimitRange or quota, but the app's
 //! own amounts are known to pass them. And since a pod is charged the greater of an init
-//! container's amounts and its app's, not their sum, they come free. So a container that runs once
-//! takes its app's. A sidecar does add to the sum, and gets small amounts of its own.
+//! container's amounts and its app's, not their sum, they add nothing until the app is resized. So
+//! a container that runs once takes its app's. A sidecar does add to the sum, and gets small amounts of its own.
 
 use std::str::FromStr;
 
 use serde_json::{Map, Value, json};
 
-use super::limits::{Limits, RESOURCES, amount, has_own_resources};
-use super::quantity::Quantity;
+use crate::plugin::model::Quantity;
+use crate::plugin::model::limits::{Limits, RESOURCES, amount, has_own_resources};
 use crate::plugin::yaml::Node;
 
 const SIDECAR_CPU: &str = "50m";

@@ -8,12 +8,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::ptr;
 
-use super::limits::Namespaces;
 use super::options::Options;
 use super::workload::{self, Notes};
-use crate::plugin::error::Error;
+use crate::plugin::error::{Error, Invalid};
 use crate::plugin::input::{self, Document};
-use crate::plugin::model::{self, Object};
+use crate::plugin::model::{self, Namespaces, Object};
 use crate::plugin::output::report;
 use crate::plugin::yaml::Node;
 
@@ -22,19 +21,25 @@ const MAX_SUGGESTIONS: usize = 20;
 
 pub fn inject(documents: &[Document], options: &Options, output: impl Write) -> Result<(), Error> {
     let objects = objects_in(documents)?;
-    let named = objects.iter().filter_map(|(_, object)| object.namespace);
-    let mut namespaces = Namespaces::new(named.collect());
+    let mut namespaces = Namespaces::new(objects.iter().map(|(_, object)| object));
     for (document, object) in &objects {
         let learnt = namespaces.learn_from(object);
         learnt.map_err(|fault| fault.within(&documents[*document].file))?;
     }
 
     let mut notes = Notes::default();
+    let mut warnings = Vec::new();
     let mut is_edited = vec![false; documents.len()];
     let mut to_edit: HashMap<*const Node, &Object> = HashMap::new();
     for (document, object) in &objects {
-        let edited = workload::edit(object, options, namespaces.of(object), &mut notes)
-            .map_err(|fault| fault.within(&documents[*document].file))?;
+        let label = object.label();
+        let file = &documents[*document].file;
+        let edited = workload::edit(object, options, &namespaces.of(object).limits, &mut notes);
+        let edited = edited.map_err(|fault| {
+            let reason = format!("{label}: {}", fault.reason);
+            Invalid::new(fault.line, reason).within(file)
+        })?;
+        warnings.extend(notes.warnings.drain(..).map(|it| format!("{label}: {it}")));
         if edited.is_some() {
             is_edited[*document] = true;
             to_edit.insert(object.node, object);
@@ -49,15 +54,8 @@ pub fn inject(documents: &[Document], options: &Options, output: impl Write) -> 
     {
         return Err(Error::ContainerNotFound { name, candidates });
     }
-    for warning in &notes.warnings {
+    for warning in warnings {
         report("warning", warning);
-    }
-    if notes.loses_rotation {
-        report(
-            "warning",
-            "rotation is lost: the copies stay as they were when the pod started; --watch or \
-             podprep/watch renews them",
-        );
     }
 
     let replace = |node: &Node| {
@@ -65,7 +63,7 @@ pub fn inject(documents: &[Document], options: &Options, output: impl Write) -> 
         let edited = workload::edit(
             object,
             options,
-            namespaces.of(object),
+            &namespaces.of(object).limits,
             &mut Notes::default(),
         );
         edited.expect("the same edit has just succeeded")

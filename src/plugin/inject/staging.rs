@@ -1,18 +1,24 @@
 //! Plans the copies of a pod's volumes: one stager for each user, and the mounts that lead to them.
 //!
-//! A stager from an earlier run is planned afresh, under its name and with all its volumes, if it
-//! stages one that this run asks for. Any other is left as it is.
+//! A stager from an earlier run is planned afresh, under its name and with all its volumes.
+
+use std::collections::HashMap;
 
 use super::added::{Kind, Names, is_authored};
 use super::request::Request;
 use crate::plugin::error::Invalid;
-use crate::plugin::model::{Container, Mount, Pod};
+use crate::plugin::model::{Container, Pod, Role};
 use crate::plugin::yaml::Node;
+
+const DEFAULT_MODE: u32 = 0o400;
+const EXECUTABLE_MODE: u32 = 0o500;
 
 pub struct Stager<'a> {
     pub name: String,
     /// The first container that it serves, whose identity it takes.
     pub model: &'a Container<'a>,
+    /// Set if it runs as root, and gives the copies to this user of the model's image.
+    pub owner: Option<&'a str>,
     /// In the order of the pod's volumes.
     pub volumes: Vec<&'a str>,
 }
@@ -20,12 +26,73 @@ pub struct Stager<'a> {
 impl Stager<'_> {
     /// Only the image knows the uid of a container that states none.
     pub fn runs_in_app_image(&self) -> bool {
-        self.model.uid.is_none()
+        self.model.uid.is_none() || self.owner.is_some()
     }
 
-    fn has_user_of(&self, other: &Container) -> bool {
-        self.model.uid == other.uid && (other.uid.is_some() || self.model.image == other.image)
+    fn is_root(&self) -> bool {
+        self.model.uid == Some(0) || self.owner.is_some()
     }
+
+    fn has_user_of(&self, other: &Container, owner: Option<&str>) -> bool {
+        let is_same_image = self.model.image == other.image;
+        match (self.owner, owner) {
+            (None, None) => self.model.uid == other.uid && (other.uid.is_some() || is_same_image),
+            (one, other) => one == other && is_same_image,
+        }
+    }
+}
+
+/// How one volume is copied.
+pub struct Copy {
+    pub mode: u32,
+    pub is_atomic: bool,
+}
+
+impl Copy {
+    fn plan(pod: &Pod, volume: &str, request: &Request) -> Copy {
+        let (earlier_mode, earlier_atomic) = earlier_options(pod, volume).unwrap_or_default();
+        let usual_mode = if pod.volumes[volume].has_executables() {
+            EXECUTABLE_MODE
+        } else {
+            DEFAULT_MODE
+        };
+        let earlier_mode = earlier_mode.filter(|mode| *mode != DEFAULT_MODE);
+        let is_atomic = request.watches() || earlier_atomic;
+        Copy {
+            mode: request.mode.or(earlier_mode).unwrap_or(usual_mode),
+            is_atomic: request.atomic.unwrap_or(is_atomic) && !is_mounted_in_part(pod, volume),
+        }
+    }
+}
+
+/// The mode that an earlier run gave a volume's copy, and whether it asked for the kubelet's layout
+/// of one that was made once. Older releases noted these nowhere else.
+fn earlier_options(pod: &Pod, volume: &str) -> Option<(Option<u32>, bool)> {
+    let mut stagers = pod
+        .containers
+        .iter()
+        .filter(|c| Kind::of(c) == Some(Kind::Stager));
+    let stager = stagers.find(|c| c.mounts.iter().any(|mount| mount.volume == volume))?;
+    let files = &stager.podprep.as_ref()?.plan.files;
+    let rule = files
+        .rules
+        .iter()
+        .find(|rule| rule.destination.path.ends_with(volume))?;
+    let is_atomic = rule.options.atomic == Some(true) && stager.role == Role::Init;
+    Some((rule.options.mode.or(Some(files.mode)), is_atomic))
+}
+
+/// A link through `..data` dangles in a directory that is mounted by subPath.
+fn is_mounted_in_part(pod: &Pod, volume: &str) -> bool {
+    let is_stager = |name: &str| pod.container(name).and_then(Kind::of) == Some(Kind::Stager);
+    let mut mounts = pod.containers.iter().flat_map(|c| &c.mounts);
+    mounts.any(|mount| match mount.sub_path.or(mount.sub_path_expression) {
+        Some(path) if is_stager(mount.volume) => {
+            path.split_once('/').is_some_and(|it| it.0 == volume)
+        }
+        Some(_) => mount.volume == volume,
+        None => false,
+    })
 }
 
 /// One mount of an app that is to lead to a stager's copy.
@@ -43,6 +110,8 @@ pub struct Redirect<'a> {
 pub struct Staging<'a> {
     pub stagers: Vec<Stager<'a>>,
     pub redirects: Vec<Redirect<'a>>,
+    /// By the name of the volume.
+    pub copies: HashMap<&'a str, Copy>,
     /// The stagers of earlier runs that are planned afresh.
     pub outdated: Vec<&'a str>,
     /// Volumes that a stager could not read at the mode that they have.
@@ -51,7 +120,11 @@ pub struct Staging<'a> {
 }
 
 impl<'a> Staging<'a> {
-    pub fn plan(pod: &'a Pod<'a>, request: &Request, names: &mut Names) -> Result<Self, Invalid> {
+    pub fn plan(
+        pod: &'a Pod<'a>,
+        request: &'a Request,
+        names: &mut Names,
+    ) -> Result<Self, Invalid> {
         let mut in_order = Vec::new();
         for volume in pod.spec.list("volumes")? {
             in_order.push(volume.text("name")?.unwrap_or_default());
@@ -63,10 +136,7 @@ impl<'a> Staging<'a> {
 
         let mut staging = Self::default();
         for container in &pod.containers {
-            let mounts_wanted = |mount: &Mount| wanted.contains(&mount.volume);
-            if Kind::of(container) == Some(Kind::Stager)
-                && container.mounts.iter().any(mounts_wanted)
-            {
+            if Kind::of(container) == Some(Kind::Stager) {
                 staging.outdated.push(container.name);
             }
         }
@@ -84,20 +154,23 @@ impl<'a> Staging<'a> {
                     let separator = if path.is_empty() { "" } else { "/" };
                     path = format!("{}{separator}{path}", mount.volume);
                 }
-                let (source, inside) = path.split_once('/').unwrap_or((&path, ""));
+                let source = path.split('/').next().unwrap_or_default();
                 let Some(&source) = in_order.iter().find(|name| **name == source) else {
                     let reason = format!("this mount is of a copy of no volume: {source} is gone");
                     return Err(Invalid::new(node.line, reason));
                 };
-                if request.watches() && !inside.is_empty() {
-                    staging.warnings.push(format!(
-                        "container {} mounts {} by subPath, so a rotated file there is not seen; \
-                         mount the whole volume",
-                        container.name,
-                        mount.path.display()
-                    ));
+                if !request.watches() && pod.volumes[source].has_token {
+                    let reason = format!(
+                        "volume {source} holds a token, which would expire in a copy that is made \
+                         once; remove podprep/watch"
+                    );
+                    return Err(Invalid::new(node.line, reason));
                 }
-                let stager = staging.stager_for(container, mount.volume, names);
+                staging
+                    .copies
+                    .insert(source, Copy::plan(pod, source, request));
+                let owner = request.owner_for(pod, container);
+                let stager = staging.stager_for(container, owner, mount.volume, names);
                 stager.volumes.push(source);
                 let stager = stager.name.clone();
                 staging.redirects.push(Redirect {
@@ -124,6 +197,7 @@ impl<'a> Staging<'a> {
     fn stager_for(
         &mut self,
         container: &'a Container<'a>,
+        owner: Option<&'a str>,
         volume: &str,
         names: &mut Names,
     ) -> &mut Stager<'a> {
@@ -131,7 +205,8 @@ impl<'a> Staging<'a> {
             self.outdated.contains(&volume) && self.stagers.iter().all(|s| s.name != volume);
         let fits = |stager: &Stager| {
             let is_new = !self.outdated.contains(&stager.name.as_str());
-            (stager.name == volume || (is_new && !is_unclaimed)) && stager.has_user_of(container)
+            (stager.name == volume || (is_new && !is_unclaimed))
+                && stager.has_user_of(container, owner)
         };
         if let Some(index) = self.stagers.iter().position(fits) {
             return &mut self.stagers[index];
@@ -144,6 +219,7 @@ impl<'a> Staging<'a> {
         self.stagers.push_mut(Stager {
             name,
             model: container,
+            owner,
             volumes: Vec::new(),
         })
     }
@@ -165,11 +241,16 @@ impl<'a> Staging<'a> {
             return;
         }
         // Without fsGroup the originals are root:root, so a stager that is not root cannot read an
-        // owner-only one. Opening them is safe once only podprep mounts them.
-        if pod.fs_group.is_some() || stagers.all(|stager| stager.model.uid == Some(0)) {
+        // owner-only one. Opening them is safe once only stagers mount them.
+        if pod.fs_group.is_some() || stagers.all(Stager::is_root) {
             return;
         }
-        match mounters.find(|container| container.injected.is_some()) {
+        let keeps_original = |container: &&Container| {
+            let mut mounts = container.mounts.iter().filter(|m| m.volume == volume);
+            let stages_it = is_authored(container) && mounts.any(|m| container.stages_from(m));
+            container.injected.is_some() || stages_it
+        };
+        match mounters.find(keeps_original) {
             None => self.to_widen.push(volume),
             Some(keeper) => self.warnings.push(format!(
                 "volume {volume} keeps its mode because {} mounts it; if that is owner-only, set \

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::added::Kind;
+use super::annotations::annotate;
 use super::edit::edited_spec;
 use super::generate::Generator;
-use super::limits::Limits;
 use super::options::Options;
 use super::plan::Plan;
 use super::request::{ANNOTATION_PREFIX, KEYS, Refusal, Request};
 use crate::plugin::error::Invalid;
+use crate::plugin::model::limits::Limits;
 use crate::plugin::model::{Object, Pod};
 use crate::plugin::yaml::{Node, Value};
 
@@ -20,7 +21,6 @@ pub struct Notes {
     pub volumes: BTreeSet<String>,
     pub containers: BTreeSet<String>,
     pub warnings: Vec<String>,
-    pub loses_rotation: bool,
 }
 
 struct Editor<'a> {
@@ -144,11 +144,19 @@ impl Editor<'_> {
 
     fn edit_template(&mut self, template: &Node) -> Result<Option<Node>, Invalid> {
         let annotated = self.read_annotations(template)?;
-        let request = annotated.over(&self.options.flags);
-        if request.volumes.is_empty() && (annotated.watches() || annotated.mode.is_some()) {
+        let is_injected = template.list("spec.initContainers")?.any(|container| {
+            matches!(container.text("name"), Ok(Some(name)) if name.starts_with("podprep-"))
+        });
+        // In `inject`'s own output an annotation may be an earlier flag, which a new one replaces.
+        let request = if is_injected {
+            self.options.flags.over(&annotated)
+        } else {
+            annotated.over(&self.options.flags)
+        };
+        if request.volumes.is_empty() && (annotated.watch.is_some() || annotated.mode.is_some()) {
             self.warn("podprep/mode and podprep/watch do nothing without podprep/volumes");
         }
-        if request.is_empty() && annotated.containers.is_empty() {
+        if request.is_empty() && annotated == Request::default() && !is_injected {
             return Ok(None);
         }
         let Some(pod) = self.pod_of(template)? else {
@@ -156,21 +164,31 @@ impl Editor<'_> {
         };
         let line = pod.spec.line;
         self.note_names(&pod);
-        check_names(&annotated, &pod).map_err(|reason| self.refuse(line, &reason))?;
+        check_names(&annotated, &pod).map_err(|reason| Invalid::new(line, reason))?;
 
         let plan = Plan::new(&pod, &request)?;
-        for warning in &plan.staging.warnings {
+        for warning in &plan.warnings {
             self.warn(warning);
+        }
+        if annotated.owner.is_some() && !plan.has_owner() {
+            self.warn(
+                "podprep/owner does nothing: it is for podprep/volumes and podprep/writable, in a \
+                 container that may start as root",
+            );
         }
         if plan.is_empty() {
             return Ok(None);
         }
         if is_for_windows(&pod)? {
-            return Err(self.refuse(line, "this pod is for Windows, and podprep is for Linux"));
+            return Err(Invalid::new(
+                line,
+                "this pod is for Windows, and podprep is for Linux",
+            ));
         }
         let generator = Generator {
             pod: &pod,
             request: &request,
+            staging: &plan.staging,
             options: self.options,
             limits: self.limits,
             installer: &plan.installer,
@@ -178,22 +196,21 @@ impl Editor<'_> {
         let spec = edited_spec(&plan, &generator)?;
         if let Err(reason) = self.limits.check(&spec) {
             let cure = match self.limits.check(pod.spec) {
-                Ok(()) => "choose other amounts with --resources",
+                Ok(()) => "choose other amounts with --resources, or copy once with --watch=false",
                 Err(_) => "that is so without podprep too",
             };
             let reason = format!("the API server would refuse the pod: {reason}; {cure}");
-            return Err(self.refuse(line, &reason));
-        }
-        if spec.means_the_same(pod.spec) {
-            return Ok(None);
-        }
-
-        self.notes.loses_rotation |= !plan.staging.stagers.is_empty() && !request.watches();
-        for (app, added) in plan.in_app_images() {
-            self.in_app_images.push((app.to_owned(), added.to_owned()));
+            return Err(Invalid::new(line, reason));
         }
         let mut edited = template.clone();
         edited.set("spec", spec);
+        annotate(&mut edited, &pod, &plan, &request)?;
+        if edited.means_the_same(template) {
+            return Ok(None);
+        }
+        for (app, added) in plan.in_app_images() {
+            self.in_app_images.push((app.to_owned(), added.to_owned()));
+        }
         Ok(Some(edited))
     }
 
@@ -207,19 +224,13 @@ impl Editor<'_> {
             };
             let reason = match request.set(name, value.scalar().unwrap_or_default()) {
                 Err(Refusal::UnknownKey) => {
-                    let reason = format!("{key} is unknown; podprep/ takes {KEYS} and ignore");
-                    // 0.1.0 had --volume and read no annotation, so this pod used to pass.
-                    if !self.options.flags.volumes.is_empty() {
-                        self.warn(&reason);
-                        continue;
-                    }
-                    reason
+                    format!("{key} is unknown; podprep/ takes {KEYS} and ignore")
                 }
                 _ if !value.is_string() => format!("{key}: write the value as a string, in quotes"),
                 Err(Refusal::BadValue(reason)) => format!("{key}: {reason}"),
                 Ok(()) => continue,
             };
-            return Err(self.refuse(value.line, &reason));
+            return Err(Invalid::new(value.line, reason));
         }
         Ok(request)
     }
@@ -258,12 +269,7 @@ impl Editor<'_> {
     }
 
     fn warn(&mut self, warning: &str) {
-        let label = self.object.label();
-        self.notes.warnings.push(format!("{label}: {warning}"));
-    }
-
-    fn refuse(&self, line: usize, reason: &str) -> Invalid {
-        Invalid::new(line, format!("{}: {reason}", self.object.label()))
+        self.notes.warnings.push(warning.to_owned());
     }
 }
 

@@ -55,6 +55,9 @@ impl Loader {
         for path in paths {
             self.read_path(path)?;
         }
+        if self.documents.iter().all(|it| it.root.is_none()) {
+            return Err(Error::EmptyInput);
+        }
         Ok(self.documents)
     }
 
@@ -126,7 +129,9 @@ fn manifests_in(directory: &Path, is_recursive: bool) -> Result<Vec<PathBuf>, Er
         for entry in fs::read_dir(&directory).map_err(unreadable)? {
             let path = entry.map_err(unreadable)?.path();
             if !path.is_dir() {
-                if has_manifest_extension(&path) {
+                // Opening a FIFO would wait for ever. A broken link is left for its error.
+                let is_special = path.exists() && !path.is_file();
+                if has_manifest_extension(&path) && !is_special {
                     files.push(path);
                 }
             } else if is_recursive && !path.is_symlink() {

@@ -124,32 +124,9 @@ fn always_pulls(container: &Container) -> bool {
 }
 
 fn lacks_resources(subject: &Subject, container: &Container) -> Option<Fault> {
-    let namespace = subject.namespace;
-    // The quota looks at no container of a pod that states any cpu or memory of its own.
-    for field in [
-        "requests.cpu",
-        "requests.memory",
-        "limits.cpu",
-        "limits.memory",
-    ] {
-        if matches!(
-            subject.pod.spec.get(&format!("resources.{field}")),
-            Ok(Some(_))
-        ) {
-            return None;
-        }
-    }
-    // A limit stands in for its request.
-    let is_stated = |field: &str| {
-        let path = format!("resources.{field}");
-        container.has(&path) || container.has(&path.replace("requests", "limits"))
-    };
-    let missing = namespace
-        .demanded
-        .iter()
-        .filter(|(field, _)| !is_stated(field) && !namespace.defaulted.contains(*field));
-    let (fields, quotas): (Vec<&str>, Vec<&str>) =
-        missing.map(|(field, quota)| (*field, *quota)).unzip();
+    let limits = &subject.namespace.limits;
+    let lacking = limits.lacking(subject.pod.spec, container.node);
+    let (fields, quotas): (Vec<String>, Vec<&str>) = lacking.into_iter().unzip();
     Some(Fault::error(
         container,
         format!(

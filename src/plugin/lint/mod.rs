@@ -4,6 +4,7 @@
 //! manifest proves; where the manifest cannot tell, it warns or says nothing.
 
 mod admission;
+mod annotations;
 mod ending;
 mod finding;
 mod ids;
@@ -34,7 +35,7 @@ const IGNORE_ANNOTATION: &str = "podprep/ignore";
 
 type Rule = fn(&Subject) -> Vec<Fault>;
 
-const RULES: [(&str, Rule); 22] = [
+const RULES: [(&str, Rule); 24] = [
     ("fsgroup-widens-secret", modes::fsgroup_widens_secret),
     ("secret-too-open", modes::secret_too_open),
     ("secret-unreadable", secrets::secret_unreadable),
@@ -46,6 +47,8 @@ const RULES: [(&str, Rule); 22] = [
     ("changes-read-only", start::changes_read_only),
     ("podprep-usage", podprep::podprep_usage),
     ("podprep-mount", podprep::podprep_mount),
+    ("podprep-annotation", annotations::podprep_annotation),
+    ("stale-image", annotations::stale_image),
     ("one-shot-made-sidecar", restart::one_shot_made_sidecar),
     (
         "sidecar-lost-restart-policy",
@@ -122,6 +125,7 @@ pub fn check<'a>(
         return Ok(None);
     };
     let subject = Subject::new(
+        object,
         &pod,
         namespaces.of(object),
         &namespaces.grants,

@@ -7,6 +7,7 @@ use super::picky::{self, Picky, Use};
 use super::subject::Subject;
 use crate::plugin::model::script;
 use crate::plugin::model::{Container, Files, Mount, Role};
+use crate::plugin::output::shell_word;
 
 /// What the kubelet adds to each file of a read-only volume in a pod with an fsGroup.
 const FS_GROUP_BITS: u32 = 0o440;
@@ -80,6 +81,7 @@ pub fn fsgroup_widens_secret(subject: &Subject) -> Vec<Fault> {
 }
 
 fn stage(volume: &str) -> String {
+    let volume = shell_word(volume);
     format!("stage it: kubectl podprep inject --volume {volume} --image IMAGE")
 }
 

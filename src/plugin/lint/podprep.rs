@@ -1,10 +1,10 @@
 //! podprep's own arguments: whether it takes them, and whether the mounts bear them out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::finding::{Fault, Severity};
 use super::subject::Subject;
-use crate::plan::Watch;
+use crate::plan::{Id, Origin, Own, Watch};
 use crate::plugin::model::injectors::vault;
 use crate::plugin::model::podprep::{Command, Podprep, is_known_path};
 use crate::plugin::model::{Container, Mount, Pod, Role, VolumeKind};
@@ -37,12 +37,34 @@ pub fn podprep_usage(subject: &Subject) -> Vec<Fault> {
             let fault = usage_fault(container, "podprep refuses its arguments", problem);
             faults.push(fault.error_only_if(!podprep.hides_variables));
         }
+        faults.extend(own_without_chown(container, podprep));
         for problem in &podprep.warnings {
             let fault = usage_fault(container, "podprep will warn", problem);
             faults.push(fault.error_only_if(false));
         }
     }
     faults
+}
+
+/// Any user may repair modes, but only root with CHOWN gives files away.
+fn own_without_chown(container: &Container, podprep: &Podprep) -> Option<Fault> {
+    let plan = &podprep.plan;
+    let uid = container.uid.or(container.image_uid());
+    let is_for_another = |own: &Own| {
+        let named = own.options.owner.as_ref().or(plan.files.owner.as_ref());
+        // `--user` is passed over where podprep is not root.
+        let owner = named.or(plan.identity.user.as_ref().filter(|_| uid == Some(0)));
+        owner.is_some_and(|owner| matches!(owner.user, Id::Number(other) if Some(other) != uid))
+    };
+    let can_chown = uid.is_none_or(|uid| uid == 0) && container.keeps_capability("CHOWN");
+    if can_chown || !podprep.prepares() || !plan.volumes.owned.iter().any(is_for_another) {
+        return None;
+    }
+    Some(Fault::warning(
+        container,
+        "--own is to give files to another uid, which only root with CAP_CHOWN can do",
+        "set runAsUser: 0 and capabilities.add: [CHOWN, SETUID] in this container",
+    ))
 }
 
 fn usage_fault(container: &Container, lead: &str, problem: &Problem) -> Fault {
@@ -85,6 +107,7 @@ pub fn podprep_mount(subject: &Subject) -> Vec<Fault> {
         for destination in podprep.destinations() {
             faults.extend(unusable_destination(pod, container, podprep, &destination));
         }
+        faults.extend(dangling_links(pod, container, podprep));
         for path in podprep.owned_paths() {
             // It writes only where something is wrong, so it may pass even there.
             let fault = unusable_destination(pod, container, podprep, &path);
@@ -133,6 +156,44 @@ fn covered_seed(pod: &Pod, position: usize, source: &Path) -> Option<Fault> {
     );
     let fix = "seed in an init container of the same image, with the volume at another path";
     Some(Fault::warning(container, cause, fix))
+}
+
+/// In the kubelet's layout a key is a link through `..data`, which a mount of a subdirectory lacks.
+fn dangling_links(pod: &Pod, container: &Container, podprep: &Podprep) -> Option<Fault> {
+    let is_followed = podprep.plan.supervision.watch != Watch::Never;
+    let rules = podprep.plan.files.rules.iter();
+    let mut linked = rules.filter(|rule| {
+        let is_volume = |source: &PathBuf| {
+            let mut mounts = container.mounts.iter();
+            mounts.any(|mount| mount.path == source && mount.sub_path.is_none())
+        };
+        !matches!(rule.origin, Origin::Concat(_))
+            && rule.origin.paths().iter().all(is_volume)
+            && rule.options.atomic.unwrap_or(is_followed)
+    });
+    linked.find_map(|rule| {
+        let destination = podprep.locate(&rule.destination)?;
+        let own = container.mount_of(&destination)?;
+        let copy = own.path_in_volume(&destination)?;
+        let is_below = |mount: &Mount| {
+            let part = mount.sub_path.map(Path::new);
+            mount.volume == own.volume && part.is_some_and(|it| it != copy && it.starts_with(&copy))
+        };
+        let other = pod
+            .containers
+            .iter()
+            .find(|c| c.mounts.iter().any(is_below))?;
+        let cause = format!(
+            "it mounts a part of the copy {} by subPath; if that is a directory, its keys are \
+             links that lead nowhere",
+            destination.display()
+        );
+        let fix = format!(
+            "add atomic=false to that copy's options in {}",
+            container.name
+        );
+        Some(Fault::warning(other, cause, fix))
+    })
 }
 
 fn frozen_source(pod: &Pod, container: &Container, source: &Path) -> Option<Fault> {

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::finding::Fault;
 use super::subject::Subject;
 use crate::plugin::model::script;
-use crate::plugin::model::{Container, Pod, VolumeKind, is_known};
+use crate::plugin::model::{Container, Pod, Quantity, VolumeKind, is_known};
+use crate::plugin::output::shell_word;
 
 /// The runtime itself needs several times this much to start a process.
-const MIN_MEMORY_BYTES: f64 = 1024.0 * 1024.0;
+const MIN_MEMORY_BYTES: u64 = 1 << 20;
 /// Files that every image has, so that a directory cannot be mounted on them.
 const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
 
@@ -65,11 +66,17 @@ fn command_without_execute_bit(pod: &Pod, container: &Container) -> Option<Fault
     let volume = pod.volumes.get(mount.volume)?;
     let files = volume.file_at(&mount.path_in_volume(program)?)?;
     // Even root needs one execute bit, and fsGroup adds none to a file.
-    if files.mode & 0o111 != 0 || pod.awaits_copy(container, mount) {
+    let is_for_others = container.is_non_root && container.uid != Some(files.owner);
+    let (bits, who) = if is_for_others {
+        (0o011, "only its owner")
+    } else {
+        (0o111, "nobody")
+    };
+    if files.mode & bits != 0 || pod.awaits_copy(container, mount) {
         return None;
     }
     let cause = format!(
-        "its command {} has the mode {:04o} in volume {}, so nobody can execute it",
+        "its command {} has the mode {:04o} in volume {}, so {who} can execute it",
         program.display(),
         files.mode,
         mount.volume
@@ -80,28 +87,15 @@ fn command_without_execute_bit(pod: &Pod, container: &Container) -> Option<Fault
 
 fn tiny_memory_limit(container: &Container) -> Option<Fault> {
     let limit = container.node.text("resources.limits.memory").ok()??;
-    // A larger unit cannot give so little, and zero means no limit.
-    let (number, unit) = limit.split_at(limit.find(char::is_alphabetic).unwrap_or(limit.len()));
-    let factor = match unit {
-        "m" => 0.001,
-        "" => 1.0,
-        "k" => 1000.0,
-        "Ki" => 1024.0,
-        _ => return None,
-    };
-    let bytes = number.parse::<f64>().ok()? * factor;
-    if bytes <= 0.0 || bytes >= MIN_MEMORY_BYTES {
+    let bytes = Quantity::parse(limit)?.units();
+    // Zero means no limit.
+    if bytes == 0 || bytes >= MIN_MEMORY_BYTES {
         return None;
     }
-    let cause = format!(
-        "its memory limit of {limit} is {} bytes, in which no container starts",
-        bytes.ceil()
-    );
-    Some(Fault::error(
-        container,
-        cause,
-        format!("write the unit Mi, as in {number}Mi"),
-    ))
+    let cause =
+        format!("its memory limit of {limit} is {bytes} bytes, in which no container starts");
+    let fix = "give it at least 6Mi; the unit for mebibytes is Mi, as in 128Mi";
+    Some(Fault::error(container, cause, fix))
 }
 
 /// For a subPath that does not exist yet, the kubelet makes a directory.
@@ -160,6 +154,7 @@ fn change_of_read_only(pod: &Pod, container: &Container, step: &script::Step) ->
         .get(volume)
         .is_some_and(|volume| volume.can_be_staged)
     {
+        let volume = shell_word(volume);
         format!("stage it: kubectl podprep inject --volume {volume} --image IMAGE")
     } else {
         "remove readOnly from the mount, or change a copy in an emptyDir".to_owned()

@@ -3,10 +3,11 @@
 use crate::mesh::Mesh;
 use crate::plugin::model::injectors::{self, Injection};
 use crate::plugin::model::openshift::{self, Admission, Grants, Ranges};
-use crate::plugin::model::{Container, IdRange, Namespace, Pod};
+use crate::plugin::model::{Container, IdRange, Namespace, Object, Pod};
 
 /// All that a rule may look at.
 pub struct Subject<'a> {
+    pub object: &'a Object<'a>,
     pub pod: &'a Pod<'a>,
     pub namespace: &'a Namespace<'a>,
     /// One for every mesh, whether or not the pod is in it.
@@ -17,6 +18,7 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(
+        object: &'a Object<'a>,
         pod: &'a Pod<'a>,
         namespace: &'a Namespace<'a>,
         grants: &Grants<'a>,
@@ -33,6 +35,7 @@ impl<'a> Subject<'a> {
             },
         };
         Self {
+            object,
             pod,
             namespace,
             injections: Mesh::ALL.map(|mesh| injectors::injection(mesh, pod, namespace)),

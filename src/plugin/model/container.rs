@@ -144,6 +144,18 @@ impl<'a> Container<'a> {
             .is_some_and(|podprep| podprep.sources().any(|source| mount.overlaps(source)))
     }
 
+    /// Whether it has this one of the runtime's default capabilities, should it run as root.
+    pub fn keeps_capability(&self, name: &str) -> bool {
+        let is_listed = |list: &str| {
+            let path = format!("securityContext.capabilities.{list}");
+            let names = self.node.texts(&path).unwrap_or_default();
+            let mut names = names.iter().map(|it| it.trim_start_matches("CAP_"));
+            names.any(|it| it.eq_ignore_ascii_case(name) || it.eq_ignore_ascii_case("ALL"))
+        };
+        let is_privileged = matches!(self.node.flag("securityContext.privileged"), Ok(Some(true)));
+        is_privileged || is_listed("add") || !is_listed("drop")
+    }
+
     /// An id in its own securityContext, and not in the pod's. `field` is `runAsUser` or the like.
     pub fn own_id(&self, field: &str) -> Option<u32> {
         self.node.number(&format!("securityContext.{field}")).ok()?

@@ -9,8 +9,8 @@ pub struct Mount<'a> {
     pub volume: &'a str,
     pub path: &'a Path,
     pub sub_path: Option<&'a str>,
-    /// Whether it has a `subPathExpr`, so that the part of the volume that it shows is unknown.
-    pub has_expression: bool,
+    /// With one, the part of the volume that it shows is unknown.
+    pub sub_path_expression: Option<&'a str>,
     pub is_read_only: bool,
 }
 
@@ -20,14 +20,14 @@ impl<'a> Mount<'a> {
             volume: node.text("name")?.unwrap_or_default(),
             path: Path::new(node.text("mountPath")?.unwrap_or("/")),
             sub_path: node.text("subPath")?.filter(|path| !path.is_empty()),
-            has_expression: matches!(node.get("subPathExpr"), Ok(Some(_))),
+            sub_path_expression: node.text("subPathExpr")?.filter(|path| !path.is_empty()),
             is_read_only: matches!(node.flag("readOnly"), Ok(Some(true))),
         })
     }
 
     /// Where a path of the container lies in the volume, if it is in this mount.
     pub fn path_in_volume(&self, path: &Path) -> Option<PathBuf> {
-        if self.has_expression {
+        if self.sub_path_expression.is_some() {
             return None;
         }
         let below = path.strip_prefix(self.path).ok()?;
@@ -37,7 +37,7 @@ impl<'a> Mount<'a> {
 
     /// Where a path of the volume appears in the container, if this mount shows it.
     pub fn path_in_container(&self, path: &str) -> Option<PathBuf> {
-        if self.has_expression {
+        if self.sub_path_expression.is_some() {
             return None;
         }
         let below = Path::new(path).strip_prefix(self.sub_path.unwrap_or_default());

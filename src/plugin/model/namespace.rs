@@ -1,23 +1,14 @@
 //! What the other objects in the input say about the namespace that a pod starts in.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::id_range::IdRange;
 use super::keys::Keys;
+use super::limits::Limits;
 use super::object::Object;
 use super::openshift::Grants;
 use super::volume::Store;
 use crate::plugin::error::Invalid;
-
-/// The resources that a quota makes every container state: its key, and the field that it counts.
-const QUOTA_KEYS: [(&str, &str); 6] = [
-    ("cpu", "requests.cpu"),
-    ("memory", "requests.memory"),
-    ("requests.cpu", "requests.cpu"),
-    ("requests.memory", "requests.memory"),
-    ("limits.cpu", "limits.cpu"),
-    ("limits.memory", "limits.memory"),
-];
 
 #[derive(Default)]
 pub struct Namespace<'a> {
@@ -29,10 +20,7 @@ pub struct Namespace<'a> {
     pub annotations: HashMap<&'a str, &'a str>,
     pub uids: Vec<IdRange>,
     pub groups: Vec<IdRange>,
-    /// Fields of `resources`, such as `limits.cpu`, each with a quota that demands it.
-    pub demanded: BTreeMap<&'static str, &'a str>,
-    /// The fields that a LimitRange fills in.
-    pub defaulted: HashSet<&'static str>,
+    pub limits: Limits<'a>,
     pub accounts_without_token: HashSet<&'a str>,
     stores: HashMap<(Store, &'a str), Keys<'a>>,
 }
@@ -66,44 +54,6 @@ impl<'a> Namespace<'a> {
         };
         self.uids = ranges("openshift.io/sa.scc.uid-range")?;
         self.groups = ranges("openshift.io/sa.scc.supplemental-groups")?;
-        Ok(())
-    }
-
-    fn add_quota(&mut self, quota: &Object<'a>) -> Result<(), Invalid> {
-        // A scoped quota counts only some pods.
-        if quota.node.list("spec.scopes")?.next().is_none()
-            && quota.node.get("spec.scopeSelector")?.is_none()
-        {
-            let hard = quota.node.pairs("spec.hard")?;
-            let counted = QUOTA_KEYS.iter().filter(|(key, _)| hard.contains_key(key));
-            self.demanded
-                .extend(counted.map(|(_, field)| (*field, quota.name)));
-        }
-        Ok(())
-    }
-
-    fn add_limit_range(&mut self, range: &Object) -> Result<(), Invalid> {
-        for limit in range.node.list("spec.limits")? {
-            if limit.text("type")? != Some("Container") {
-                continue;
-            }
-            for (resource, fields) in [
-                ("cpu", ["requests.cpu", "limits.cpu"]),
-                ("memory", ["requests.memory", "limits.memory"]),
-            ] {
-                // The API server derives the defaults from max and min, and a request from a limit.
-                for (key, count) in [
-                    ("default", 2),
-                    ("max", 2),
-                    ("defaultRequest", 1),
-                    ("min", 1),
-                ] {
-                    if limit.pairs(key)?.contains_key(resource) {
-                        self.defaulted.extend(&fields[..count]);
-                    }
-                }
-            }
-        }
         Ok(())
     }
 }
@@ -153,7 +103,7 @@ impl<'a> Namespaces<'a> {
             ("", "Namespace") | ("project.openshift.io", "Project") => {
                 namespace.describe(object)?
             }
-            ("", "ResourceQuota") => namespace.add_quota(object)?,
+            ("", "ResourceQuota" | "LimitRange") => namespace.limits.add(object)?,
             ("", "Secret") => {
                 let keys = Keys::of_secret(object.node);
                 namespace.stores.insert((Store::Secret, object.name), keys);
@@ -164,7 +114,6 @@ impl<'a> Namespaces<'a> {
                     .stores
                     .insert((Store::ConfigMap, object.name), keys);
             }
-            ("", "LimitRange") => namespace.add_limit_range(object)?,
             ("", "ServiceAccount")
                 if object.node.flag("automountServiceAccountToken")? == Some(false) =>
             {

@@ -142,6 +142,10 @@ impl<'a> Volume<'a> {
         }
     }
 
+    pub fn has_executables(&self) -> bool {
+        self.files.iter().any(|files| files.mode & 0o100 != 0)
+    }
+
     /// The files that a mount of this volume may show.
     pub fn files_in(&self, mount: &Mount) -> Vec<&Files<'a>> {
         let is_shown = |files: &&Files| match (files.path, mount.sub_path) {

@@ -179,6 +179,9 @@ impl<'a> Reader<'a> {
                 });
             }
             let child = self.node(event, depth + 1)?;
+            if depth == 0 {
+                refuse_second_kind(&children, &child.node)?;
+            }
             bytes = bytes.saturating_add(child.bytes);
             height = height.max(child.height + 1);
             children.push(child.node);
@@ -204,6 +207,16 @@ impl<'a> Reader<'a> {
         }
         Ok(target.clone())
     }
+}
+
+/// Real charts repeat other keys, and kubectl takes the last. A second `kind` would lose an object.
+fn refuse_second_kind(earlier: &[Node], next: &Node) -> Result<(), Invalid> {
+    let is_kind = |key: &Node| key.scalar() == Some("kind");
+    if earlier.len().is_multiple_of(2) && is_kind(next) && earlier.iter().step_by(2).any(is_kind) {
+        let reason = "this document has a kind already; put a line of --- between two manifests";
+        return Err(Invalid::new(next.line, reason));
+    }
+    Ok(())
 }
 
 fn scalar(text: &str, tag: Option<&str>, style: ScalarStyle) -> Value {

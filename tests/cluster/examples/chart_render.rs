@@ -197,3 +197,44 @@ fn with_nothing_to_do_the_templates_add_nothing() {
     assert!(!spec.to_string().contains("podprep"), "{spec}");
     assert_eq!(spec["containers"][0]["command"][0], "sh");
 }
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn copies_are_followed_by_default_which_an_old_cluster_cannot_do() {
+    let namespace = Namespace::new("chart-default");
+    let chart = Chart::build(&namespace);
+    let spec = chart.render("");
+    assert_eq!(
+        init_containers(&spec).last().unwrap()["restartPolicy"],
+        "Always"
+    );
+    let old = ["--kube-version=1.28.9"];
+    assert_contains(
+        &chart.helm("template", "", &old).failure(),
+        "podprep.watch=false",
+    );
+    let once = chart
+        .helm("template", "podprep: {watch: false}", &old)
+        .success();
+    assert!(!once.contains("restartPolicy"));
+    assert_contains(
+        &once,
+        "backup-volumes-excludes: podprep-bin,podprep-staged\n",
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn an_owner_is_looked_up_by_root_in_the_apps_image() {
+    let namespace = Namespace::new("chart-owner");
+    let values = "podprep: {owner: postgres}\npodSecurityContext: {runAsNonRoot: false}";
+    let spec = Chart::build(&namespace).render(values);
+    let stager = init_containers(&spec).last().unwrap();
+    assert_eq!(stager["image"], APP_IMAGE);
+    assert_contains(&stager["command"].to_string(), "--owner=postgres");
+    assert_eq!(stager["securityContext"]["runAsUser"], 0);
+    assert_eq!(
+        stager["securityContext"]["capabilities"]["add"],
+        json!(["CHOWN", "SETUID"])
+    );
+}

@@ -7,8 +7,7 @@ use std::{env, fs};
 use serde_json::{Value, json};
 
 use super::example::{Example, PSQL_UID, assert_no_warning, to_json};
-use super::kustomize::build;
-use super::servers::start_postgres_with_secret;
+use super::servers::{PGPASS_IGNORED, start_postgres_with_secret};
 use crate::harness::{Namespace, Outcome, assert_contains, checkout, in_cluster, run};
 
 /// Builds an overlay that has these objects and the component.
@@ -37,7 +36,15 @@ fn build_with_function(objects: &[Value]) -> Outcome {
     run(kustomize.arg(overlay).env("PATH", path), "")
 }
 
-/// `without_the_component_psql_ignores_the_file` is the control.
+fn build(path: &str) -> Outcome {
+    run(
+        in_cluster("kustomize")
+            .arg("build")
+            .arg(checkout("examples").join(path)),
+        "",
+    )
+}
+
 #[test]
 #[ignore = "needs a cluster: tests/all"]
 fn the_function_serves_every_annotated_workload_and_container() {
@@ -86,4 +93,21 @@ fn the_function_serves_every_annotated_workload_and_container() {
     let mistyped = variant("mistyped", json!({"podprep/volumes": "credential"}));
     let message = build_with_function(&[mistyped]).failure();
     assert_contains(&message, "/mistyped: podprep/volumes: credential is not");
+}
+
+fn example<'a>(namespace: &'a Namespace, path: &str) -> Example<'a> {
+    Example::parse(
+        namespace,
+        &build(path).success(),
+        &[("db.example.com", &start_postgres_with_secret(namespace))],
+    )
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn without_the_component_psql_ignores_the_file() {
+    let namespace = Namespace::restricted("kustomize-control");
+    example(&namespace, "kustomize/app")
+        .start()
+        .wait_for_log("app", PGPASS_IGNORED);
 }

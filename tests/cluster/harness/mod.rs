@@ -1,6 +1,7 @@
 //! What the cluster tests share. The cluster is reached through one driver script, which runs
 //! kubectl, helm and kustomize and loads images, so any cluster that has such a script will do.
 
+mod claim;
 mod command;
 mod keys;
 mod namespace;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+pub use claim::Claim;
 pub use command::{Outcome, build_image, in_cluster, run};
 pub use keys::{Certificate, SshKey};
 pub use namespace::Namespace;

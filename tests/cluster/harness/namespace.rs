@@ -23,11 +23,14 @@ impl Namespace {
         Namespace::enforcing("restricted", purpose)
     }
 
-    fn enforcing(level: &str, purpose: &str) -> Namespace {
+    /// An empty level gives no label.
+    pub fn enforcing(level: &str, purpose: &str) -> Namespace {
+        let level = Some(level).filter(|level| !level.is_empty());
+        let labels = level.map(|level| json!({"pod-security.kubernetes.io/enforce": level}));
         let manifest = json!({
             "apiVersion": "v1",
             "kind": "Namespace",
-            "metadata": {"generateName": format!("{purpose}-"), "labels": {"pod-security.kubernetes.io/enforce": level}},
+            "metadata": {"generateName": format!("{purpose}-"), "labels": labels},
         });
         let create = [
             "create",

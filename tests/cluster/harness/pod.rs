@@ -130,14 +130,33 @@ impl<'a> Pod<'a> {
             .success();
     }
 
+    /// Kills a container in which podprep runs.
+    #[track_caller]
+    pub fn kill(&self, container: &str) {
+        let status = self.status_of(container);
+        let id = status["containerID"]
+            .as_str()
+            .unwrap()
+            .rsplit('/')
+            .next()
+            .unwrap();
+        self.kill_in_cgroup("podprep", id);
+    }
+
+    fn kill_in_cgroup(&self, program: &str, cgroup: &str) {
+        let namespace = Namespace::new("killer");
+        namespace.apply(killer(&self.get(), program, cgroup));
+        namespace.pod("killer").wait_succeeded();
+    }
+
     /// Kills the sandbox of a ready pod with `restartPolicy: Always`, and waits until the pod is ready in a new
     /// one. Its init containers have then run again, over the same emptyDir volumes.
     #[track_caller]
     pub fn recreate_sandbox(&self) {
         let before = self.get();
-        let namespace = Namespace::new("sandbox-killer");
-        namespace.apply(sandbox_killer(&before));
-        namespace.pod("killer").wait_succeeded();
+        // The systemd cgroup driver writes the uid with underscores.
+        let uid = before["metadata"]["uid"].as_str().unwrap();
+        self.kill_in_cgroup("pause", &format!("pod{}", uid.replace('-', "[-_]")));
 
         let container = before["status"]["containerStatuses"][0]["name"]
             .as_str()
@@ -151,15 +170,10 @@ impl<'a> Pod<'a> {
     }
 }
 
-/// A pod that kills the pause process of `victim`, which it knows by the pod's uid in the cgroup's name.
-fn sandbox_killer(victim: &Value) -> Value {
-    // The systemd cgroup driver writes the uid with underscores.
-    let uid = victim["metadata"]["uid"]
-        .as_str()
-        .unwrap()
-        .replace('-', "[-_]");
+/// A pod that kills one program of `victim`, which it knows by a part of its cgroup's name.
+fn killer(victim: &Value, program: &str, cgroup: &str) -> Value {
     let script = format!(
-        "for pid in $(pidof pause); do grep -q 'pod{uid}' /proc/$pid/cgroup && exec kill -KILL $pid; done; exit 1"
+        "for pid in $(pidof {program}); do grep -q '{cgroup}' /proc/$pid/cgroup && exec kill -KILL $pid; done; exit 1"
     );
     json!({
         "apiVersion": "v1",

@@ -10,20 +10,23 @@ use super::table::{
 };
 use crate::harness::{Namespace, assert_contains, eventually};
 
+const BACKUPS: &str = "backup.velero.io/backup-volumes-excludes";
 const INJECT: [&str; 2] = ["inject", "--image=podprep:local"];
 
 fn list(items: impl IntoIterator<Item = Value>) -> Value {
     json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(items)})
 }
 
-/// The specs that admission makes of these pods, with one name for the token's volume. It comes
-/// last, since admission adds it after `inject` but before the policy.
+/// The specs that admission makes of these pods, each with its list for Velero. The token's volume
+/// gets one name and comes last, since admission adds it after `inject` but before the policy.
 #[track_caller]
 fn admitted(namespace: &Namespace, pods: &Value) -> Vec<Value> {
     let output = dry_run(namespace, pods).success();
     let mut specs = Vec::new();
     for pod in Deserializer::from_str(&output).into_iter::<Value>() {
-        let mut spec = pod.unwrap()["spec"].take();
+        let mut pod = pod.unwrap();
+        let mut spec = pod["spec"].take();
+        spec["keptFromBackups"] = pod["metadata"]["annotations"][BACKUPS].take();
         let volumes = spec["volumes"].as_array_mut().unwrap();
         volumes.sort_by_key(|volume| name(volume).starts_with("kube-api-access-"));
         let token = name(volumes.last().unwrap()).to_owned();
@@ -83,6 +86,13 @@ fn assert_agree(namespace: &Namespace, options: &[&str], rows: &[Row]) -> Vec<Va
     let again = rows.iter().zip(&by_policy).map(|(row, spec)| {
         let mut pod = row.pod.clone();
         pod["spec"] = spec.clone();
+        let listed = pod["spec"]
+            .as_object_mut()
+            .unwrap()
+            .remove("keptFromBackups");
+        if let Some(listed @ Value::String(_)) = listed {
+            pod["metadata"]["annotations"][BACKUPS] = listed;
+        }
         pod
     });
     assert_eq!(admitted(namespace, &list(again)), by_policy);
@@ -147,7 +157,7 @@ fn under_a_limit_range_that_neither_sees() {
     assert_agree(
         &namespace,
         &[],
-        &rows_named(&["plain", "users", "init", "bare"]),
+        &rows_named(&["once", "chosen", "covered", "bare"]),
     );
 }
 
@@ -299,4 +309,37 @@ fn a_large_pod_stays_within_the_budget_for_cel() {
     let _policy = Policy::install(&namespace);
     assert_eq!(admitted(&namespace, &pods), by_inject);
     assert_eq!(init_containers(&by_inject[0]).len(), 61);
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn the_policy_is_stored_as_written_and_two_of_them_run_side_by_side() {
+    let namespaces = [Namespace::new("policy-old"), Namespace::new("policy-new")];
+    let images = ["podprep:old", "podprep:new"];
+    let policies =
+        [0, 1].map(|n| Policy::install_with(&namespaces[n], &["--image", images[n]], &[]));
+    for n in [0, 1] {
+        let pods = list([annotated("p", &[KEYS], json!({}))]);
+        assert_eq!(
+            admitted(&namespaces[n], &pods)[0]["initContainers"][0]["image"],
+            images[n]
+        );
+        let applied = namespaces[n].try_apply(&policies[n].manifests).success();
+        assert_eq!(applied.matches(" unchanged\n").count(), 2, "{applied}");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn the_policy_corrects_a_container_that_set_image_has_left_behind() {
+    let namespace = Namespace::new("policy-image");
+    let _policy = Policy::install(&namespace);
+    let mut pod = injected(&["--writable=/app"], &annotated("p", &[], json!({})));
+    pod["spec"]["containers"][0]["image"] = json!("app:2");
+    for annotations in [pod["metadata"]["annotations"].clone(), Value::Null] {
+        pod["metadata"]["annotations"] = annotations;
+        let spec = &admitted(&namespace, &list([pod.clone()]))[0];
+        let images: Vec<&Value> = init_containers(spec).iter().map(|c| &c["image"]).collect();
+        assert_eq!(images, ["podprep:local", "app:2"]);
+    }
 }

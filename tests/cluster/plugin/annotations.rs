@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::policy::Policy;
 use super::{pod, with};
 use crate::examples::servers::{assert_cloned, start_git_with_secret};
-use crate::harness::{Namespace, Pod, assert_contains, build_image, checkout, eventually, run};
+use crate::harness::{
+    Certificate, Namespace, Pod, assert_contains, build_image, checkout, eventually, run,
+};
 use crate::spec::UID;
 
 /// No privilege, and a read-only root.
@@ -192,7 +194,7 @@ fn nginx_serves_under_a_random_uid_and_a_read_only_root() {
 
 #[test]
 #[ignore = "needs a cluster: tests/all"]
-fn a_rotated_secret_of_2200_keys_arrives_under_watch() {
+fn a_rotated_secret_of_2200_keys_arrives_unless_watch_is_false() {
     let namespace = Namespace::restricted("annotated-watch");
     let _policy = Policy::install(&namespace);
     let names: Vec<String> = (1..=2200).map(|n| format!("key-{n}")).collect();
@@ -202,16 +204,12 @@ fn a_rotated_secret_of_2200_keys_arrives_under_watch() {
     };
     rotate("old");
     let more = json!({"args": ["sleep", "3600"], "volumeMounts": mounts()});
-    let watching = json!({
-        "podprep/volumes": "keys",
-        "podprep/watch": "true",
-        "podprep/atomic": "true",
-    });
+    let watching = json!({"podprep/volumes": "keys"});
     let app = confined("app", "busybox:local", more);
     let (_, annotated) = start_both(&namespace, "many", &[app], watching);
     // Here the control is staged too, but only once.
     let mut once = pod("once", namespace.get("pod/control")["spec"].take());
-    once["metadata"]["annotations"] = json!({"podprep/volumes": "keys"});
+    once["metadata"]["annotations"] = json!({"podprep/volumes": "keys", "podprep/watch": "false"});
     namespace.apply(once);
     namespace
         .kubectl(&["delete", "pod/control", "--wait=false"])
@@ -233,4 +231,56 @@ fn a_rotated_secret_of_2200_keys_arrives_under_watch() {
     );
     annotated.sh("app", "test -L /etc/keys/..data").success();
     assert_eq!(annotated.status_of("podprep-stage")["restartCount"], 0);
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn postgres_that_starts_as_root_serves_tls_from_its_owners_copy() {
+    let namespace = Namespace::enforcing("baseline", "annotated-owner");
+    let _policy = Policy::install(&namespace);
+    let issue = |name| {
+        let pair = Certificate::self_signed(name);
+        namespace.set_secret("tls", &[("tls.crt", &pair.pem), ("tls.key", &pair.key)]);
+    };
+    issue("first");
+    // As the official image's entrypoint does.
+    let script = "install -d -m 700 -o postgres /tmp/db; su postgres -c 'initdb --no-sync /tmp/db'
+        exec su postgres -c 'exec postgres -F -D /tmp/db -l \
+            -c ssl_cert_file=/tls/tls.crt -c ssl_key_file=/tls/tls.key'"
+        .replace("su postgres", "su -m postgres");
+    let spec = json!({
+        "restartPolicy": "Never",
+        "containers": [{
+            "name": "app", "image": "debian:local", "command": ["sh", "-ec", script],
+            "volumeMounts": [{"name": "tls", "mountPath": "/tls"}],
+        }],
+        "volumes": [{"name": "tls", "secret": {"secretName": "tls", "defaultMode": 0o400}}],
+    });
+    let owned = json!({"podprep/volumes": "tls", "podprep/owner": "postgres"});
+    let mut once = owned.clone();
+    once["podprep/watch"] = json!("false");
+    let control = json!({"podprep/volumes": "tls"});
+    for (name, annotations) in [("owned", owned), ("once", once), ("control", control)] {
+        let mut manifest = pod(name, spec.clone());
+        manifest["metadata"]["annotations"] = annotations;
+        namespace.apply(manifest);
+    }
+    assert_fails_with(&namespace.pod("control"), "Permission denied");
+    namespace
+        .pod("once")
+        .wait_for_log("app", "ready to accept connections");
+
+    let owned = namespace.pod("owned");
+    for name in ["first", "second"] {
+        eventually(&format!("PostgreSQL to serve {name}"), || {
+            owned.sync_volumes();
+            let handshake = "kill -HUP $(head -1 /tmp/db/postmaster.pid)
+                openssl s_client -connect 127.0.0.1:5432 -starttls postgres";
+            let served = owned.sh("app", handshake).stdout;
+            served
+                .contains(&format!("subject=CN = {name}\n"))
+                .then_some(())
+        });
+        issue("second");
+    }
 }

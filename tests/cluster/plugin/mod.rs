@@ -7,6 +7,7 @@ mod inject;
 pub mod policy;
 mod redirect;
 mod rules;
+mod sameness;
 mod table;
 mod why;
 

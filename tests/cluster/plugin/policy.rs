@@ -8,7 +8,7 @@ use crate::harness::{Namespace, Outcome, eventually};
 /// Removed when dropped.
 pub struct Policy<'a> {
     namespace: &'a Namespace,
-    manifests: String,
+    pub manifests: String,
 }
 
 impl<'a> Policy<'a> {
@@ -25,10 +25,17 @@ impl<'a> Policy<'a> {
     ) -> Policy<'a> {
         let name = namespace.name();
         let version = format!("--api-version={}", served_version(namespace));
-        let arguments = ["policy", "--image=podprep:local", &version, "-n", name];
+        let arguments = [
+            "policy",
+            "--image=podprep:local",
+            &version,
+            "-n",
+            name,
+            "--name",
+            name,
+        ];
         let mut manifests = plugin(&[&arguments, options].concat(), "").success();
-        let renamed = format!("ame: {name}\n");
-        for (from, to) in [("ame: podprep\n", renamed.as_str())].iter().chain(edits) {
+        for (from, to) in edits {
             assert!(manifests.contains(from), "the policy has no {from:?}");
             manifests = manifests.replace(from, to);
         }

@@ -66,6 +66,7 @@ fn sidecar(container: Value) -> Value {
 
 pub const KEYS: (&str, &str) = ("volumes", "keys");
 pub const WATCH: (&str, &str) = ("watch", "true");
+pub const ONCE: (&str, &str) = ("watch", "false");
 pub const PASSWD: (&str, &str) = ("passwd", "true");
 
 /// All of these pass `restricted`, and state their resources.
@@ -107,6 +108,16 @@ pub fn restricted_rows() -> Vec<Row> {
     let listed = json!({"securityContext": {}, "volumes": [
         {"name": "keys", "secret": {"secretName": "s", "items": items}},
     ]});
+    let scripts = json!({
+        "containers": sub_paths["containers"],
+        "volumes": [
+            {"name": "tls", "configMap": {"name": "tls", "defaultMode": 0o555}},
+            {"name": "keys", "projected": {"sources": [
+                {"secret": {"name": "s", "items": [{"key": "a", "path": "a", "mode": 0o700}]}},
+            ]}},
+            {"name": "data", "emptyDir": {}},
+        ],
+    });
     let driver = json!({"securityContext": {}, "volumes": [
         {"name": "keys", "csi": {"driver": "secrets.example.com", "readOnly": true}},
     ]});
@@ -148,6 +159,8 @@ pub fn restricted_rows() -> Vec<Row> {
     let no_fs_group = with(mesh.clone(), json!({"securityContext": {}}));
     vec![
         row("plain", &[KEYS], json!({}), &[STAGE]),
+        row("once", &[KEYS, ONCE], json!({}), &[STAGE]),
+        row("scripts", &[both], scripts, &[STAGE]),
         row(
             "idle",
             &[("volumes", ""), WATCH, ("ignore", "x")],
@@ -211,6 +224,9 @@ pub fn other_rows() -> Vec<Row> {
     let root = json!({"securityContext": {"runAsUser": 0}, "containers": [
         {"name": "app", "image": "app:1", "volumeMounts": [{"name": "keys", "mountPath": "/k"}]},
     ]});
+    const OWNER: (&str, &str) = ("owner", "postgres:ssl-cert");
+    let owned = [KEYS, OWNER, ("writable", "/run/postgresql")];
+    let dropping = with(root.clone(), json!({"securityContext": {}}));
     // Its containers leave nothing of what it requests, so a sidecar can have no request.
     let requests = json!({"cpu": "100m", "memory": "128Mi"});
     let shared = with(
@@ -218,6 +234,13 @@ pub fn other_rows() -> Vec<Row> {
         json!({"resources": {"requests": requests, "limits": {"cpu": "1", "memory": "256Mi"}}}),
     );
     vec![
+        row("owner", &owned, dropping.clone(), &[INSTALL, STAGE, FILES]),
+        row(
+            "owner-once",
+            &[KEYS, OWNER, ONCE],
+            dropping,
+            &[INSTALL, STAGE],
+        ),
         row("bare", &[PASSWD], bare, &[INSTALL, FILES]),
         row("root", &[KEYS, PASSWD], root, &[STAGE, INSTALL, FILES]),
         row(
@@ -257,6 +280,7 @@ pub fn bad_rows() -> Vec<(Value, &'static str)> {
         (("writable", "/lib64"), system),
         (("writable", "/proc/sys"), system),
         (("writable", "/etc/passwd"), system),
+        (("owner", "a:b,follow"), "podprep/owner: write USER"),
         (("containers", "ap"), "the pod has no container ap"),
     ];
     let mut rows = Vec::new();
@@ -266,6 +290,9 @@ pub fn bad_rows() -> Vec<(Value, &'static str)> {
             phrase,
         ));
     }
+    let sources = json!([{"serviceAccountToken": {"path": "token"}}]);
+    let token = json!({"volumes": [{"name": "keys", "projected": {"sources": sources}}]});
+    rows.push((annotated("token", &[KEYS, ONCE], token), "holds a token"));
     let windows = json!({"nodeSelector": {"kubernetes.io/os": "windows"}});
     rows.push((
         annotated("windows", &[KEYS], windows),

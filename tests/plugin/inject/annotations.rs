@@ -56,7 +56,7 @@ fn each_annotation_does_what_its_flag_does() {
     assert_eq!(spec, injected(&flags, &manifest(&[], &apps)));
     assert_contains(
         &spec["initContainers"][0]["args"].to_string(),
-        ":optional,atomic",
+        "atomic=true",
     );
     assert_eq!(mount_paths(&spec["containers"][0]), ["/keys"]);
     assert_eq!(
@@ -77,7 +77,6 @@ fn a_pod_without_annotations_passes_in_silence() {
     for input in [
         UNREADABLE,
         &with_annotation("podprep/ignore: secret-unreadable"),
-        "",
     ] {
         let outcome = plugin(&FLEET, input);
         assert_eq!(outcome.stderr, "");
@@ -90,8 +89,14 @@ fn an_annotation_overrides_a_flag() {
     let own = json!({"podprep/mode": "0600", "podprep/watch": "false", "podprep/passwd": "false"});
     let pod = annotated(own, &[app("app", Some(1))]);
     assert_eq!(
-        injected(&["--mode=0444", "--watch", "--passwd"], &pod),
-        injected(&["--mode=0600"], &manifest(&[], &[app("app", Some(1))]))
+        spec_after(
+            &[&INJECT[..], &["--mode=0444", "--watch", "--passwd"]].concat(),
+            &pod
+        ),
+        injected(
+            &["--mode=0600", "--watch=false"],
+            &manifest(&[], &[app("app", Some(1))])
+        )
     );
 }
 
@@ -127,16 +132,6 @@ fn a_bad_annotation_is_an_error_that_names_the_object() {
     ] {
         plugin(&FLEET, with_annotation(line)).assert_refused(message);
     }
-}
-
-#[test]
-fn with_volume_an_unknown_annotation_is_only_a_warning() {
-    let outcome = plugin(&INJECT, with_annotation("podprep/owner: team-a"));
-    assert_contains(
-        &outcome.stderr,
-        "warning: Deployment/web: podprep/owner is unknown",
-    );
-    assert_contains(&outcome.success(), "podprep-stage");
 }
 
 #[test]
@@ -176,15 +171,132 @@ fn each_container_is_prepared_in_its_own_image_and_a_proxy_is_not() {
     assert_eq!(spec["containers"][1], apps[1]);
 }
 
+fn stager_arguments(pod: &Value) -> String {
+    injected(&[], pod)["initContainers"][0]["args"].to_string()
+}
+
 #[test]
-fn watching_a_file_that_is_mounted_by_sub_path_gets_a_warning() {
-    let input = changed(
-        UNREADABLE,
-        "mountPath: /keys",
-        "mountPath: /keys\n          subPath: a",
+fn a_volume_that_is_mounted_in_part_gets_real_files() {
+    let mut pod = annotated(
+        json!({"podprep/atomic": "true"}),
+        &[app("a", Some(1)), app("b", Some(1))],
     );
-    let stderr = plugin(&[&INJECT[..], &["--watch"]].concat(), input).stderr;
-    assert_contains(&stderr, "container app mounts /keys by subPath");
+    assert_contains(&stager_arguments(&pod), "atomic=true");
+    pod["spec"]["containers"][1]["volumeMounts"][0]["subPath"] = json!("directory");
+    assert_contains(&stager_arguments(&pod), "atomic=false");
+}
+
+#[test]
+fn executable_files_stay_executable() {
+    let mut pod = manifest(&[], &[app("app", Some(1))]);
+    pod["spec"]["volumes"][0]["secret"]["defaultMode"] = json!(0o555);
+    assert_contains(&stager_arguments(&pod), "mode=0500");
+    pod["metadata"]["annotations"] = json!({"podprep/mode": "0400"});
+    assert_contains(&stager_arguments(&pod), "mode=0400");
+}
+
+#[test]
+fn a_token_is_never_copied_once() {
+    let mut pod = manifest(&[], &[app("app", Some(1))]);
+    let sources = json!([{"serviceAccountToken": {"path": "token"}}]);
+    pod["spec"]["volumes"] = json!([{"name": "keys", "projected": {"sources": sources}}]);
+    assert_contains(&stager_arguments(&pod), "--watch");
+    let once = [&INJECT[..], &["--watch=false"]].concat();
+    plugin(&once, pod.to_string()).assert_refused("holds a token");
+}
+
+#[test]
+fn an_original_that_a_root_container_reads_is_not_widened() {
+    let mut root = app("app", Some(0));
+    root["command"] = json!([
+        "/podprep",
+        "run",
+        "--user=app",
+        "--copy=/keys:/dev/shm/k",
+        "app"
+    ]);
+    let mut pod = manifest(&[], &[root, app("sidecar", Some(1))]);
+    pod["spec"]["securityContext"] = json!({});
+    let outcome = plugin(&INJECT, pod.to_string());
+    assert_contains(&outcome.stderr, "keeps its mode because app mounts it");
+    let spec = &outcome.success().parse::<Value>().unwrap()["spec"];
+    assert_eq!(spec["volumes"][0], pod["spec"]["volumes"][0]);
+}
+
+#[test]
+fn an_owner_is_for_the_containers_of_the_first_image_that_may_be_root() {
+    let mut other = app("other", None);
+    other["image"] = json!("other:1");
+    let pod = manifest(&[], &[app("db", None), app("exporter", Some(7)), other]);
+    for (watch, capabilities) in [
+        ("true", json!(["CHOWN", "SETUID"])),
+        ("false", json!(["CHOWN"])),
+    ] {
+        let spec = injected(&["--owner=postgres", &format!("--watch={watch}")], &pod);
+        assert_eq!(spec.to_string().matches("\"runAsUser\":0").count(), 1);
+        let stager = &spec["initContainers"][1];
+        assert_eq!(stager["image"], "app:1");
+        assert_contains(&stager["args"].to_string(), "--owner=postgres");
+        assert_eq!(
+            stager["securityContext"]["capabilities"]["add"],
+            capabilities
+        );
+    }
+}
+
+#[test]
+fn podpreps_volumes_join_those_that_the_pod_keeps_from_backups_and_calls_safe_to_evict() {
+    let backup = "backup.velero.io/backup-volumes-excludes";
+    let pod = annotated(json!({backup: "cache, logs"}), &[app("app", Some(1))]);
+    let output: Value = plugin(&INJECT, pod.to_string()).success().parse().unwrap();
+    let wanted = json!({
+        backup: "cache,logs,podprep-stage",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "podprep-stage",
+        "podprep/volumes": "keys",
+    });
+    assert_eq!(output["metadata"]["annotations"], wanted);
+}
+
+#[test]
+fn lint_says_of_annotations_what_inject_says() {
+    let clean = |input: String| changed(&input, "0400", "0444");
+    for line in [
+        "podprep/volume: keys",
+        "podprep/volumes: none",
+        "podprep/watch: no",
+    ] {
+        let input = clean(with_annotation(line));
+        assert_eq!(lint(&input), ["error podprep-annotation -"]);
+        let reason = explanation(&input);
+        plugin(&FLEET, &input).assert_refused(reason.lines().next().unwrap());
+    }
+    let misplaced = "  name: web\n  annotations: {podprep/volumes: keys}\n";
+    let claimed = changed(
+        &with_annotation("podprep/writable: /keys/data"),
+        "secret:\n          secretName",
+        "persistentVolumeClaim:\n          claimName",
+    );
+    for (input, warning) in [
+        (
+            changed(UNREADABLE, "  name: web\n", misplaced),
+            "move them to spec.template.metadata",
+        ),
+        (claimed, "does nothing for /keys/data"),
+    ] {
+        let input = clean(input);
+        assert_eq!(lint(&input), ["warning podprep-annotation -"]);
+        assert_contains(&explanation(&input), warning);
+        assert_contains(&plugin(&FLEET, &input).stderr, warning);
+    }
+}
+
+#[test]
+fn a_container_that_is_left_in_the_old_image_is_an_error() {
+    let mut pod = manifest(&[], &[app("app", Some(1))]);
+    pod["spec"] = injected(&["--writable=/app"], &pod);
+    pod["spec"]["containers"][0]["image"] = json!("app:2");
+    assert_eq!(lint(pod.to_string()), ["error stale-image podprep-files"]);
+    assert_clean(&plugin(&FLEET, pod.to_string()).success());
 }
 
 #[test]

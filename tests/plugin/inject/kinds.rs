@@ -90,7 +90,7 @@ fn a_resource_list_brings_the_options() {
         spec_after(&["inject"], data),
         injected(&["--watch", "--resources=none"], &pod)
     );
-    let overridden = json!({"image": "other:1", "team": "a"});
+    let overridden = json!({"image": "other:1"});
     assert_eq!(spec_after(&INJECT, overridden), injected(&[], &pod));
 
     plugin(&["inject"], list(json!({}))).assert_refused("data.image");

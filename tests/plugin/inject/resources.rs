@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::{app, injected, manifest};
 use crate::support::*;
 
+const ONCE: &[&str] = &["--watch=false"];
+
 fn amounts(cpu: &str, memory: &str) -> Value {
     let both = json!({"cpu": cpu, "memory": memory});
     json!({"requests": both, "limits": both})
@@ -37,12 +39,12 @@ fn a_container_that_runs_once_takes_its_apps_amounts() {
     let mut with_gpu = amounts("2", "1Gi");
     with_gpu["limits"]["example.com/gpu"] = json!(1);
     assert_eq!(
-        resources_after(&[], &pod_with_app(with_gpu)),
+        resources_after(ONCE, &pod_with_app(with_gpu)),
         amounts("2", "1Gi")
     );
-    assert_eq!(resources_after(&[], &pod_with_app(json!({}))), Value::Null);
+    assert_eq!(resources_after(ONCE, &pod_with_app(json!({}))), Value::Null);
     let cramped = pod_with_app(amounts("10m", "16Mi"));
-    assert_eq!(resources_after(&[], &cramped), amounts("10m", "32Mi"));
+    assert_eq!(resources_after(ONCE, &cramped), amounts("10m", "32Mi"));
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn a_sidecar_that_does_not_fit_is_refused_where_an_init_container_fits() {
             "it takes 150m of requests.cpu",
         ),
     ] {
-        beside(kind, "ours", spec.clone(), &[]).success();
+        beside(kind, "ours", spec.clone(), ONCE).success();
         beside(kind, "ours", spec, &["--watch"]).assert_refused(reason);
     }
     beside("ResourceQuota", "ours", quota, &["--resources=none"])

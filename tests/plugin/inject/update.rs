@@ -1,4 +1,4 @@
-//! `inject` over its own output, and over what 0.1.0 wrote.
+//! `inject` over its own output, and over what older releases wrote.
 
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use crate::support::*;
 const ORIGINAL: &str = include_str!("fixtures/original.yaml");
 const ONCE: &str = include_str!("fixtures/0.1.0-once.yaml");
 const WATCHING: &str = include_str!("fixtures/0.1.0-watch.yaml");
+const SECOND_RELEASE: &str = include_str!("fixtures/0.2.0.yaml");
 const TWICE: &str = include_str!("fixtures/0.1.0-twice.yaml");
 
 fn update(options: &[&str], input: &str) -> String {
@@ -17,24 +18,30 @@ fn update(options: &[&str], input: &str) -> String {
 
 /// Fields that an update adds come last in their container, so the order of lines may differ.
 fn sorted_lines(yaml: &str) -> Vec<&str> {
-    let mut lines: Vec<&str> = yaml.lines().filter(|line| !line.starts_with('#')).collect();
+    let is_field = |line: &&str| !line.starts_with('#') && !line.trim().starts_with("podprep/");
+    let mut lines: Vec<&str> = yaml.lines().filter(is_field).collect();
     lines.sort();
     lines
 }
 
 #[test]
-fn what_0_1_0_wrote_becomes_what_this_version_writes() {
-    for options in [
-        &[][..],
-        &["--watch", "--atomic"],
-        &["--mode=0600", "--passwd"],
+fn with_only_an_image_what_a_release_wrote_becomes_what_this_one_writes() {
+    let most = [
+        "--mode=0440",
+        "--passwd",
+        "--writable=/tmp",
+        "--container=app",
+    ];
+    for (old, options) in [
+        (ONCE, &[][..]),
+        (WATCHING, &most[..1]),
+        (SECOND_RELEASE, &most),
     ] {
         let fresh = update(options, ORIGINAL);
-        for old in [ONCE, WATCHING] {
-            let updated = update(options, old);
-            assert_eq!(sorted_lines(&updated), sorted_lines(&fresh), "{options:?}");
-            assert_eq!(update(options, &updated), updated);
-        }
+        let only_image = |input| plugin(&["inject", "--image=podprep:2"], input).success();
+        let updated = only_image(old);
+        assert_eq!(sorted_lines(&updated), sorted_lines(&fresh), "{options:?}");
+        assert_eq!(only_image(&updated), updated);
     }
 }
 
@@ -47,14 +54,14 @@ fn the_stagers_of_two_old_runs_stay_two() {
 }
 
 #[test]
-fn a_stager_of_other_volumes_is_left_alone() {
-    assert_eq!(
-        plugin(&["inject", "--image=podprep:2"], ONCE).success(),
-        ONCE
-    );
-    let updated = plugin(&["inject", "--image=podprep:2", "--volume=keys"], TWICE).success();
-    assert_eq!(updated.matches("image: podprep:2").count(), 1);
-    assert_eq!(updated.matches("image: podprep:0.1.0").count(), 2);
+fn a_later_run_changes_only_what_it_asks_anew() {
+    let first = update(&["--mode=0440", "--watch=false", "--passwd"], ORIGINAL);
+    let again = |options: &[&str]| plugin(&[&["inject"], options].concat(), &first).success();
+    let renewed = first.replace("podprep:2", "podprep:3");
+    assert_eq!(again(&["--image=podprep:3"]), renewed);
+    assert_eq!(again(&["--image=podprep:3", "--volume=keys"]), renewed);
+    let opened = first.replace("0440", "0444").replace("0750", "0755");
+    assert_eq!(again(&["--image=podprep:2", "--mode=0444"]), opened);
 }
 
 #[test]

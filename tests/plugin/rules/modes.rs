@@ -124,12 +124,17 @@ fn a_volume_that_is_annotated_for_staging_will_be_a_copy() {
         mounting("", "command: [sh, -c, 'chmod 400 /keys/k']", ""),
     ] {
         let with = |metadata| changed(&faulty, "name: p,", &format!("name: p, {metadata}"));
-        assert_clean(&with("annotations: {podprep/volumes: 'tls, v'}"));
-        assert_eq!(lint(with("annotations: {podprep/volumes: tls}")).len(), 1);
+        assert_clean(&with("annotations: {podprep/volumes: 'v, v'}"));
         // Admission is over, and made no copy.
         assert_eq!(
             lint(with("uid: u, annotations: {podprep/volumes: v}")).len(),
             1
         );
     }
+}
+
+#[test]
+fn a_volumes_name_stays_text_in_a_cure() {
+    let faulty = mounting("", MONGOD, "").replace("name: v,", "name: v$(touch X),");
+    assert_contains(&explanation(&faulty), "--volume 'v$(touch X)'");
 }

@@ -170,3 +170,38 @@ fn own_and_seed_are_checked_against_the_mounts() {
     let covered = changed(&in_app, "/usr/share/app:/out", "/out/defaults:/out/live");
     assert_warning(&covered, "podprep-mount s");
 }
+
+#[test]
+fn own_for_another_uid_needs_chown() {
+    let owning = |context| {
+        staging(
+            "--own=/out, --owner=999",
+            &format!("securityContext: {{{context}}}"),
+        )
+    };
+    assert_warning(&owning("runAsUser: 1000"), "podprep-usage s");
+    assert_warning(
+        &owning("runAsUser: 0, capabilities: {drop: [ALL]}"),
+        "podprep-usage s",
+    );
+    assert_clean(&owning(
+        "runAsUser: 0, capabilities: {drop: [ALL], add: [CHOWN]}",
+    ));
+    assert_clean(&owning("runAsUser: 999"));
+}
+
+#[test]
+fn links_dangle_in_a_part_of_a_followed_copy() {
+    let mounting = |options: &str, part: &str| {
+        pod(&format!(
+            "securityContext: {{runAsUser: 1}},
+             initContainers: [{{name: s, image: 'podprep:1', restartPolicy: Always,
+               startupProbe: {{}}, args: [prepare, --watch, '--copy=/in:/out/k{options}'],
+               volumeMounts: [{{name: in, mountPath: /in}}, {{name: out, mountPath: /out}}]}}],
+             containers: [{{name: app, volumeMounts: [{{name: out, mountPath: /k, subPath: {part}}}]}}]"
+        ))
+    };
+    assert_warning(&mounting("", "k/sub"), "podprep-mount app");
+    assert_clean(&mounting("", "k"));
+    assert_clean(&mounting(":atomic=false", "k/sub"));
+}

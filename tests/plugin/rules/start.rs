@@ -86,3 +86,23 @@ fn chmod_on_a_read_only_mount() {
         assert_clean(&running(script));
     }
 }
+
+#[test]
+fn a_script_that_only_root_may_execute() {
+    let running = |uid: u32, mode: &str| {
+        let fields = format!("command: [/scripts/a], securityContext: {{runAsUser: {uid}}}");
+        let input = app(&format!("{fields}, {SCRIPTS}"));
+        changed(&input, "name: c", &format!("name: c, defaultMode: {mode}"))
+    };
+    assert_eq!(lint(running(1000, "0744")), STOPPED);
+    assert_clean(&running(0, "0744"));
+    assert_clean(&running(1000, "0755"));
+}
+
+#[test]
+fn a_tiny_memory_limit_in_any_unit() {
+    for limit in ["0.5M", "0.0001Gi", "5e5"] {
+        let input = app(&format!("resources: {{limits: {{memory: {limit}}}}}"));
+        assert_eq!(lint(input), STOPPED, "{limit}");
+    }
+}

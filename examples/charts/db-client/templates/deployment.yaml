@@ -11,6 +11,7 @@ spec:
   template:
     metadata:
       labels: {app: {{ quote .Release.Name }}}
+      annotations: {{- include "podprep.annotations" $podprep | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}

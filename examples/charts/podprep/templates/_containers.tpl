@@ -85,7 +85,20 @@ by Pod Security `baseline`, and it also serves for a change of mode.
     - --no-env
     - {{ print "--home=" $home | quote }}
     - --passwd=/.podprep/accounts
-  {{- include "podprep.internal.confinement" . | nindent 2 }}
+    {{- if eq $home "/run/podprep-home" }}
+    - --keep-home=/run/podprep-home
+    {{- range concat (.volumeMounts | default list) .settings.sources }}
+    - {{ print "--keep-home=" .mountPath | quote }}
+    {{- end }}
+    {{- range .settings.seed }}
+    - {{ print "--keep-home=" (include "podprep.internal.path" (list $.root .path)) | quote }}
+    {{- end }}
+    {{- end }}
+  {{- /* To tell whether the app can write its home, it needs the same view of the image. */}}
+  {{- $context := include "podprep.internal.securityContext" . | fromYaml }}
+  {{- $isReadOnly := (.securityContext | default dict).readOnlyRootFilesystem | default false }}
+  securityContext: {{- set $context "readOnlyRootFilesystem" $isReadOnly | toYaml | nindent 4 }}
+  resources: {{- toYaml .settings.resources | nindent 4 }}
   volumeMounts:
     - {name: podprep-bin, mountPath: /.podprep/bin, readOnly: true}
     - {name: podprep-accounts, mountPath: /.podprep/accounts}
@@ -95,9 +108,15 @@ by Pod Security `baseline`, and it also serves for a change of mode.
 {{/* If the spec states no uid, only the app's image knows whose the copies must be. */}}
 {{- define "podprep.internal.stage" -}}
 {{- $settings := .settings -}}
-{{- $binary := empty $settings.uid | ternary "/.podprep/bin/podprep" "/podprep" -}}
+{{- $hasOwnImage := and (not (empty $settings.uid)) (empty $settings.owner) -}}
+{{- $binary := $hasOwnImage | ternary "/podprep" "/.podprep/bin/podprep" -}}
+{{- $context := include "podprep.internal.securityContext" . | fromYaml -}}
+{{- if $settings.owner -}}
+  {{- $_ := set $context "runAsUser" 0 -}}
+  {{- $_ := set $context.capabilities "add" (list "CHOWN" "SETUID") -}}
+{{- end -}}
 - name: podprep
-  {{- if $settings.uid }}
+  {{- if $hasOwnImage }}
   {{- include "podprep.internal.ownImage" . | nindent 2 }}
   {{- else }}
   {{- include "podprep.internal.appImage" . | nindent 2 }}
@@ -123,9 +142,10 @@ by Pod Security `baseline`, and it also serves for a change of mode.
     timeoutSeconds: 10
     failureThreshold: 60
   {{- end }}
-  {{- include "podprep.internal.confinement" . | nindent 2 }}
+  securityContext: {{- toYaml $context | nindent 4 }}
+  resources: {{- toYaml .settings.resources | nindent 4 }}
   volumeMounts:
-    {{- if not $settings.uid }}
+    {{- if not $hasOwnImage }}
     - {name: podprep-bin, mountPath: /.podprep/bin, readOnly: true}
     {{- end }}
     {{- include "podprep.internal.stagingMounts" $settings | nindent 4 }}
@@ -134,6 +154,7 @@ by Pod Security `baseline`, and it also serves for a change of mode.
 {{/* The options that `prepare`, `check` and a watching wrapper share. It takes the settings. */}}
 {{- define "podprep.internal.plan" -}}
 {{- $plan := list -}}
+{{- with .owner }}{{ $plan = list (print "--owner=" .) }}{{ end -}}
 {{- range $index, $source := .sources -}}
   {{- $copies := print "/.podprep/staged/" $index -}}
   {{- $dirMode := include "podprep.internal.dirMode" $source.mode -}}

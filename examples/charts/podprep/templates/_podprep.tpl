@@ -1,12 +1,14 @@
 {{/*
-The four templates that a chart includes. Each gives the items of a list, or nothing, and all take
-the same dict:
+The five templates that a chart includes. Each gives the items of a list or a map, or nothing,
+and all take the same dict:
 
   root                the chart's top-level context; the values are root.Values.podprep
   image               the app container's image
   imagePullPolicy     the app container's, if it has one
   securityContext     the app container's, if it has one
+  volumeMounts        the app container's own, so that passwd leaves a home that is on one
   podSecurityContext  the pod's, if it has one
+  podAnnotations      the pod's own, which podprep.annotations gives back with its additions
   workload            a name under podprep.workloads, if this workload has settings of its own
 */}}
 
@@ -125,4 +127,21 @@ the same dict:
     items:
       - {path: annotations, fieldRef: {fieldPath: metadata.annotations}}
 {{- end }}
+{{- end }}
+
+{{/* Velero would copy the keys into a backup, and a volume on a disk stops the autoscaler. */}}
+{{- define "podprep.annotations" -}}
+{{- $annotations := .podAnnotations | default dict | deepCopy -}}
+{{- $ours := list -}}
+{{- range include "podprep.volumes" . | fromYamlArray -}}
+  {{- if hasKey . "emptyDir" }}{{ $ours = append $ours .name }}{{ end -}}
+{{- end -}}
+{{- range list "backup.velero.io/backup-volumes-excludes"
+               "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" -}}
+  {{- if $ours -}}
+    {{- $listed := get $annotations . | splitList "," | compact -}}
+    {{- $_ := set $annotations . (concat $listed $ours | uniq | join ",") -}}
+  {{- end -}}
+{{- end -}}
+{{- with $annotations }}{{ toYaml . }}{{ end -}}
 {{- end }}

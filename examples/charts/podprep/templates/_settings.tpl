@@ -31,8 +31,15 @@ The settings as JSON, or an empty object if podprep is turned off. Beside the va
 {{- if and $settings.reloadSignal (not $sources) -}}
   {{- fail "podprep.reloadSignal: there is nothing to watch; add secrets or configMaps" -}}
 {{- end -}}
+{{- $hasSidecar := and $sources $settings.watch (not $settings.reloadSignal) -}}
+{{- $isOld := semverCompare "<1.29-0" $root.Capabilities.KubeVersion.Version -}}
+{{- if and $hasSidecar $isOld (ne (toString $settings.enabled) "false") -}}
+  {{- $cure := "set podprep.watch=false to copy once" -}}
+  {{- fail (print "podprep: a native sidecar needs Kubernetes 1.29; " $cure) -}}
+{{- end -}}
 {{- $wraps := or $settings.wrapper $settings.reloadSignal | empty | not -}}
-{{- $usesAppImage := or $settings.seed $settings.passwd (and $sources (not $uid)) -}}
+{{- $stagesInAppImage := and $sources (or $settings.owner (not $uid)) -}}
+{{- $usesAppImage := or $settings.seed $settings.passwd $stagesInAppImage -}}
 {{- $installs := or $wraps $usesAppImage | empty | not -}}
 {{- $derived := dict "sources" $sources "uid" $uid "wraps" $wraps "installs" $installs -}}
 {{- range $name, $value := $derived -}}
@@ -49,6 +56,8 @@ The settings as JSON, or an empty object if podprep is turned off. Beside the va
 {{- if and $item.subPath (or (has "optional" $options) (has "atomic" $options)) -}}
   {{- fail "podprep: a subPath needs a plain file that exists; leave out optional and atomic" -}}
 {{- end -}}
+{{- /* A part that is mounted by subPath has no ..data for its links to lead through. */ -}}
+{{- if $item.subPath }}{{ $options = append $options "atomic=false" }}{{ end -}}
 {{- dict
       "secretName" (tpl ($item.secretName | default "") $root)
       "configMapName" (tpl ($item.configMapName | default "") $root)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{UID, cure_pod, debian, diagnosis, findings, mounting, paste, why, workload};
-use crate::harness::{Namespace, SshKey, assert_contains, eventually};
+use crate::harness::{Claim, Namespace, SshKey, assert_contains, eventually};
 use crate::plugin::policy::Policy;
 use crate::plugin::{pod, shell, with};
 
@@ -122,58 +122,20 @@ fn nginx_under_a_read_only_root() {
     assert_contains(&namespace.pod("faulty").logs("app"), "test is successful");
 }
 
-/// A claim on a new directory of the node, which is root's.
-struct Claim<'a>(&'a Namespace);
-
-impl<'a> Claim<'a> {
-    fn new(namespace: &'a Namespace) -> Self {
-        let name = namespace.name();
-        let path = format!("/var/lib/test-volumes/{name}");
-        let host = json!({"name": "data", "hostPath": {"path": path, "type": "DirectoryOrCreate"}});
-        let maker = json!({"restartPolicy": "Never", "containers": [mounting(shell("app", "true"), "data")], "volumes": [host]});
-        namespace.apply(pod("maker", maker));
-        namespace.pod("maker").wait_succeeded();
-        let any_node =
-            json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]});
-        let (size, modes) = (json!({"storage": "1Gi"}), json!(["ReadWriteOnce"]));
-        namespace.apply(json!({
-            "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
-            "spec": {
-                "capacity": size, "accessModes": modes, "local": {"path": path},
-                "claimRef": {"namespace": name, "name": "data"},
-                "nodeAffinity": {"required": {"nodeSelectorTerms": [any_node]}},
-            },
-        }));
-        namespace.apply(json!({
-            "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
-            "spec": {"accessModes": modes, "resources": {"requests": size}, "storageClassName": "", "volumeName": name},
-        }));
-        Claim(namespace)
-    }
-
-    fn used_by(&self, app: Value) -> Value {
-        json!({
-            "securityContext": {"runAsUser": 999},
-            "containers": [mounting(app, "data")],
-            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
-        })
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        let _ = self
-            .0
-            .kubectl(&["delete", "pv", self.0.name(), "--wait=false"]);
-    }
+fn using_the_claim(app: Value) -> Value {
+    json!({
+        "securityContext": {"runAsUser": 999},
+        "containers": [mounting(app, "data")],
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+    })
 }
 
 #[test]
 #[ignore = "needs a cluster: tests/all"]
 fn git_cannot_write_its_volume() {
     let namespace = Namespace::new("why-group");
-    let claim = Claim::new(&namespace);
-    let mut spec = claim.used_by(debian(&["git", "init", "/data/repository"]));
+    let _claim = Claim::new(&namespace, "data", "true");
+    let mut spec = using_the_claim(debian(&["git", "init", "/data/repository"]));
     spec["restartPolicy"] = "OnFailure".into();
     let mut faulty = pod("faulty", spec);
     // The kubelet applies fsGroup to a local volume only if no other pod has it mounted. Deleting a
@@ -192,10 +154,10 @@ fn git_cannot_write_its_volume() {
 #[ignore = "needs a cluster: tests/all"]
 fn an_fs_group_that_the_kubelet_passed_over_is_not_offered_again() {
     let namespace = Namespace::new("why-held");
-    let claim = Claim::new(&namespace);
-    namespace.apply(pod("holder", claim.used_by(shell("app", "sleep 3600"))));
+    let _claim = Claim::new(&namespace, "data", "true");
+    namespace.apply(pod("holder", using_the_claim(shell("app", "sleep 3600"))));
     namespace.pod("holder").wait_ready();
-    let mut spec = claim.used_by(debian(&["git", "init", "/data/repository"]));
+    let mut spec = using_the_claim(debian(&["git", "init", "/data/repository"]));
     spec["securityContext"]["fsGroup"] = 999.into();
     cure_pod(&namespace, "volume-unwritable", spec);
     assert_eq!(
@@ -208,11 +170,11 @@ fn an_fs_group_that_the_kubelet_passed_over_is_not_offered_again() {
 #[ignore = "needs a cluster: tests/all"]
 fn postgres_must_own_its_volume() {
     let namespace = Namespace::new("why-own");
-    let claim = Claim::new(&namespace);
+    let _claim = Claim::new(&namespace, "data", "true");
     cure_pod(
         &namespace,
         "volume-unwritable",
-        claim.used_by(debian(&["initdb", "--no-sync", "/data"])),
+        using_the_claim(debian(&["initdb", "--no-sync", "/data"])),
     );
     assert_eq!(
         namespace.pod("faulty").get()["spec"]["initContainers"][0]["image"],

@@ -41,6 +41,11 @@ impl Quantity {
         Some(Self((number * factor * 1000.0).round() as u64))
     }
 
+    /// In bytes or in cores, rounded up.
+    pub fn units(self) -> u64 {
+        self.0.div_ceil(1000)
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }

@@ -1,23 +1,15 @@
 //! What the API server will hold a pod's resources to, as far as the input shows it: the pod's own
 //! `resources`, and the LimitRanges and ResourceQuotas of its namespace.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
+use super::object::Object;
 use super::quantity::Quantity;
 use crate::plugin::error::Invalid;
-use crate::plugin::model::Object;
 use crate::plugin::yaml::Node;
 
 /// The resources that podprep's containers state.
 pub const RESOURCES: [&str; 2] = ["cpu", "memory"];
-
-/// The limits of each namespace in the input.
-pub struct Namespaces<'a> {
-    by_name: HashMap<&'a str, Limits<'a>>,
-    /// Where objects that name no namespace go: the input's only one, if it has only one.
-    implied: &'a str,
-    unlimited: Limits<'a>,
-}
 
 #[derive(Default)]
 pub struct Limits<'a> {
@@ -35,42 +27,49 @@ struct Amounts {
     limit: Option<Quantity>,
 }
 
-impl<'a> Namespaces<'a> {
-    pub fn new(named: BTreeSet<&'a str>) -> Self {
-        Self {
-            by_name: HashMap::new(),
-            implied: named.first().filter(|_| named.len() == 1).unwrap_or(&""),
-            unlimited: Limits::default(),
-        }
-    }
-
-    pub fn learn_from(&mut self, object: &Object<'a>) -> Result<(), Invalid> {
-        if !object.group.is_empty() || !matches!(object.kind, "LimitRange" | "ResourceQuota") {
-            return Ok(());
-        }
-        let namespace = object.namespace.unwrap_or(self.implied);
-        let limits = self.by_name.entry(namespace).or_default();
+impl<'a> Limits<'a> {
+    /// Takes a LimitRange or a ResourceQuota.
+    pub fn add(&mut self, object: &Object<'a>) -> Result<(), Invalid> {
         let node = object.node;
         for entry in node.list("spec.limits")? {
             match entry.text("type")? {
-                Some("Container") => limits.of_containers.push((object.name, entry)),
-                Some("Pod") => limits.of_pods.push((object.name, entry)),
+                Some("Container") => self.of_containers.push((object.name, entry)),
+                Some("Pod") => self.of_pods.push((object.name, entry)),
                 _ => {}
             }
         }
+        // A scoped quota counts only some pods.
         if node.list("spec.scopes")?.next().is_none() && node.get("spec.scopeSelector")?.is_none() {
-            limits.quotas.push((object.name, node.pairs("spec.hard")?));
+            self.quotas.push((object.name, node.pairs("spec.hard")?));
         }
         Ok(())
     }
 
-    pub fn of(&self, object: &Object) -> &Limits<'a> {
-        let namespace = object.namespace.unwrap_or(self.implied);
-        self.by_name.get(namespace).unwrap_or(&self.unlimited)
+    /// The fields of `resources`, such as `limits.cpu`, that a container lacks, each with the
+    /// quota that demands it. A pod that states resources of its own is exempt.
+    pub fn lacking(&self, spec: &Node, container: &Node) -> BTreeMap<String, &'a str> {
+        let mut lacking = BTreeMap::new();
+        if has_own_resources(spec) {
+            return lacking;
+        }
+        for resource in RESOURCES {
+            for (key, amount) in quota_keys(resource, self.with_defaults(container, resource)) {
+                let mut quotas = self.quotas.iter();
+                if amount.is_none()
+                    && let Some((quota, _)) = quotas.find(|(_, hard)| hard.contains_key(&*key))
+                {
+                    let field = if key == resource {
+                        format!("requests.{key}")
+                    } else {
+                        key
+                    };
+                    lacking.insert(field, *quota);
+                }
+            }
+        }
+        lacking
     }
-}
 
-impl Limits<'_> {
     /// The amount nearest to `wanted` that a container may have.
     pub fn nearest_allowed(&self, resource: &str, mut wanted: Quantity) -> Quantity {
         for (_, entry) in &self.of_containers {
@@ -104,6 +103,12 @@ impl Limits<'_> {
                 let name = container.text("name").ok().flatten().unwrap_or_default();
                 self.check_container(spec, resource, amounts)
                     .map_err(|reason| format!("container {name} {reason}"))?;
+
+                if let Some((field, quota)) = self.lacking(spec, container).pop_first() {
+                    return Err(format!(
+                        "container {name} lacks {field}, which ResourceQuota {quota} demands"
+                    ));
+                }
 
                 let is_sidecar = matches!(container.text("restartPolicy"), Ok(Some("Always")));
                 for (side, own) in [amounts.request, amounts.limit].into_iter().enumerate() {
@@ -147,17 +152,6 @@ impl Limits<'_> {
             return Err(format!(
                 "has a {resource} limit of {limit}, and the pod's own is {max}"
             ));
-        }
-        // A quota makes each container state what it counts, unless the pod states it for all.
-        if has_own_resources(spec) {
-            return Ok(());
-        }
-        for (quota, hard) in &self.quotas {
-            for (key, amount) in quota_keys(resource, own) {
-                if amount.is_none() && hard.contains_key(key.as_str()) {
-                    return Err(format!("lacks {key}, which ResourceQuota {quota} demands"));
-                }
-            }
         }
         Ok(())
     }
