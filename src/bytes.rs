@@ -1,21 +1,12 @@
 //! The few operations that `[u8]` lacks.
 
-use nix::errno::Errno;
-use std::ffi::OsStr;
-use std::os::fd::BorrowedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use crate::posix::{OsBytes, Path};
+pub use crate::posix::{as_path, of_path};
+#[cfg(target_os = "linux")]
+use {nix::errno::Errno, std::ffi::OsStr, std::os::fd::BorrowedFd};
 
 pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text)
-}
-
-pub fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-pub fn of_path(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
 }
 
 pub fn split(bytes: &[u8], separator: u8) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -37,6 +28,7 @@ pub fn cut_last(bytes: &[u8], separator: u8) -> (Option<&[u8]>, &[u8]) {
 
 /// The directory and the name of an absolute path that has no `.`, `..` or doubled slash. `Path`'s
 /// own methods allow for those, and are slow enough to show in a run.
+#[cfg(target_os = "linux")]
 pub fn split_path(path: &Path) -> (&Path, &OsStr) {
     let (directory, name) = cut_last(of_path(path), b'/');
     (
@@ -75,6 +67,7 @@ pub fn number(digits: &[u8], radix: u32) -> Option<u32> {
     })
 }
 
+#[cfg(target_os = "linux")]
 pub fn write_all(file: BorrowedFd<'_>, mut bytes: &[u8]) -> nix::Result<()> {
     while !bytes.is_empty() {
         match nix::unistd::write(file, bytes) {

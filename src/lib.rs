@@ -12,6 +12,7 @@ mod mesh;
 mod plan;
 #[cfg(feature = "plugin")]
 mod plugin;
+mod posix;
 mod report;
 
 #[cfg(target_os = "linux")]
@@ -34,6 +35,8 @@ pub mod properties;
 mod supervise;
 #[cfg(target_os = "linux")]
 mod sys;
+#[cfg(target_os = "linux")]
+mod trace;
 #[cfg(target_os = "linux")]
 mod volumes;
 #[cfg(target_os = "linux")]

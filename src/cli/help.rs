@@ -51,7 +51,7 @@ pub fn of(command: Command) -> String {
 
 /// Empty if the command has none of the section's options.
 fn describe_section(section: &Section, command: Command) -> String {
-    let specs = section.options.iter().map(|option| option.spec());
+    let specs = section.options.iter().copied();
     let lines: String = specs
         .filter(|spec| spec.commands.contains(&command))
         .map(describe_option)

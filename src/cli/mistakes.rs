@@ -3,10 +3,9 @@
 use super::option::{Spec, VARIABLE_PREFIX, has_prefix};
 use super::options;
 use crate::bytes;
+use crate::posix::OsBytes;
 use crate::report::{Problem, Shown, problem, show};
-use clap::error::{ContextKind, ContextValue, ErrorKind};
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
 /// No option's name is nearly this long, and the comparison takes time for each byte.
 const MAX_COMPARED_BYTES: usize = 64;
@@ -29,13 +28,8 @@ const SYNONYMS: [(&str, &str); 14] = [
     ("working-dir", "workdir"),
 ];
 
-/// Explains clap's refusal, which is of an unknown flag or of one without its value.
-pub fn refused_flag(error: &clap::Error) -> Problem {
-    let written = match error.get(ContextKind::InvalidArg) {
-        Some(ContextValue::String(written)) => written.as_bytes(),
-        _ => b"",
-    };
-    let (flag, after_space) = bytes::cut(written, b' ');
+pub fn unknown_flag(written: &str) -> Problem {
+    let (flag, after_space) = bytes::cut(written.as_bytes(), b' ');
     let typed = flag.strip_prefix(b"--").unwrap_or(flag);
     let flag = Shown(flag);
     let see_help = "see --help; CMD's own options go after CMD";
@@ -43,10 +37,6 @@ pub fn refused_flag(error: &clap::Error) -> Problem {
         return problem!(Usage, "unknown option {flag}"; "{see_help}");
     };
     let name = spec.name;
-    if error.kind() != ErrorKind::UnknownArgument {
-        let value_name = spec.value_name.unwrap_or("true");
-        return problem!(Usage, "--{name} needs a value"; "write --{name}={value_name}");
-    }
     if after_space.is_some() {
         return problem!(Usage, "{flag} and its value are one argument, with a space in it";
             "write --{name}=VALUE");
@@ -60,7 +50,7 @@ pub fn refused_flag(error: &clap::Error) -> Problem {
 }
 
 pub fn is_own_variable(name: &OsStr) -> bool {
-    has_prefix(name) && options::all().any(|option| option.spec().has_variable(name))
+    has_prefix(name) && options::all().any(|option| option.has_variable(name))
 }
 
 /// For a `PODPREP_*` that is no option.
@@ -76,9 +66,7 @@ pub fn unknown_variable(name: &OsStr) -> Option<UnknownVariable> {
         return None;
     }
     let distance = |variable: &String| edit_distance(name.as_bytes(), variable.as_bytes());
-    let specs = options::all()
-        .map(|option| option.spec())
-        .filter(|spec| spec.name != "help");
+    let specs = options::all().filter(|spec| spec.name != "help");
     if typed.len() <= MAX_COMPARED_BYTES
         && let Some(meant) = specs.map(Spec::variable).min_by_key(distance)
         && distance(&meant) <= 2
@@ -117,9 +105,7 @@ fn nearest(typed: &[u8]) -> Option<&'static Spec> {
     let synonym = SYNONYMS.iter().find(|(word, _)| word.as_bytes() == typed);
     let typed = synonym.map_or(typed.as_slice(), |(_, name)| name.as_bytes());
     let distance = |spec: &&Spec| edit_distance(typed, spec.name.as_bytes());
-    let nearest = options::all()
-        .map(|option| option.spec())
-        .min_by_key(distance)?;
+    let nearest = options::all().min_by_key(distance)?;
     // A slip of the fingers changes a letter or two. Further off, a guess would mislead.
     let max_distance = if typed.len() < 4 { 1 } else { 2 };
     (distance(&nearest) <= max_distance).then_some(nearest)

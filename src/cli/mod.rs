@@ -15,13 +15,13 @@ mod values;
 pub use mistakes::is_own_variable;
 
 use crate::plan::{Destination, Plan, Scope, Word};
+use crate::posix::OsBytes;
 use crate::report::{Kind, Problem, Result, problem, show};
 use command::Command;
 use mistakes::UnknownVariable;
 use options::environment::{DEFAULT_COMMAND, ONLY_FOR};
 use options::messages::{HELP, NO_ENV};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use values::{OnError, Values};
 
 pub enum Action {
@@ -130,14 +130,13 @@ fn split_command(arguments: &[OsString]) -> Option<(Command, &[OsString])> {
     Some((*command, rest))
 }
 
-fn read_values(
+fn read_values<'a>(
     command: Command,
     arguments: &[OsString],
-    scope: &Scope,
+    scope: &'a Scope,
     on_error: OnError,
-) -> Result<Values> {
-    let mut values = Values::read(command, &options::of(command), arguments, scope, on_error)
-        .map_err(|error| mistakes::refused_flag(&error))?;
+) -> Result<Values<'a>> {
+    let mut values = Values::read(command, &options::of(command), arguments, scope, on_error)?;
     if values.switch(&NO_ENV)? {
         values.forget_variables();
     }
@@ -155,7 +154,7 @@ fn read_plan(values: &Values) -> Result<Plan> {
         supervision: options::supervision::read(values)?,
         variables: options::environment::read(values)?,
         program: options::environment::read_program(values)?,
-        command: values.operands(),
+        command: values.operands.clone(),
     })
 }
 
@@ -176,8 +175,7 @@ fn help_or_version(arguments: &[OsString]) -> Result<String> {
 }
 
 fn action(values: &Values, operands: &[OsString], scope: &Scope) -> Result<Action> {
-    let is_checkable =
-        |option: &dyn option::AnyOpt| option.spec().is_checkable && values.has(option);
+    let is_checkable = |spec: &option::Spec| spec.is_checkable && values.has(spec);
     match (values.command, operands) {
         (Command::Run, []) if !values.has(&DEFAULT_COMMAND) => {
             Err(problem!(Usage, "there is no CMD to run";

@@ -2,22 +2,24 @@
 
 use super::command::{Command, PLANNING};
 use crate::plan::{Parsed, Word};
-use clap::{Arg, ArgAction};
-use std::any::Any;
+use crate::posix::OsBytes;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
+use std::ops::Deref;
 
 pub const VARIABLE_PREFIX: &str = "PODPREP_";
-
-/// What a value's type must be for clap to keep it.
-pub trait Value: Clone + Send + Sync + 'static {}
-impl<T: Clone + Send + Sync + 'static> Value for T {}
 
 /// An option whose values have the type `T`.
 pub struct Opt<T> {
     pub spec: Spec,
-    parse: fn(Word<'_>) -> Parsed<T>,
+    pub parse: fn(Word<'_>) -> Parsed<T>,
+}
+
+impl<T> Deref for Opt<T> {
+    type Target = Spec;
+
+    fn deref(&self) -> &Spec {
+        &self.spec
+    }
 }
 
 pub struct Spec {
@@ -37,7 +39,7 @@ pub struct Spec {
 /// The options of one step, as `--help` groups them.
 pub struct Section {
     pub title: &'static str,
-    pub options: &'static [&'static dyn AnyOpt],
+    pub options: &'static [&'static Spec],
     /// Lines that `--help` prints below the options.
     pub note: &'static str,
 }
@@ -102,42 +104,7 @@ impl Opt<bool> {
     }
 }
 
-/// A value of any option's type. With one type for clap to keep, its generic code is in the binary
-/// once, and not once for each type of value.
-pub type AnyValue = Arc<dyn Any + Send + Sync>;
-
-/// An option of any type, so that all can stand in one table.
-pub trait AnyOpt: Sync {
-    fn spec(&self) -> &Spec;
-
-    fn parse(&self, word: Word<'_>) -> Parsed<AnyValue>;
-}
-
-impl<T: Value> AnyOpt for Opt<T> {
-    fn spec(&self) -> &Spec {
-        &self.spec
-    }
-
-    fn parse(&self, word: Word<'_>) -> Parsed<AnyValue> {
-        Ok(Arc::new((self.parse)(word)?))
-    }
-}
-
 impl Spec {
-    pub fn to_arg(&self) -> Arg {
-        let arg = Arg::new(self.name)
-            .long(self.name)
-            .short(self.short)
-            .action(ArgAction::Append);
-        if self.value_name.is_some() {
-            return arg;
-        }
-        // Without the `=`, a switch would take CMD for its value.
-        arg.num_args(0..=1)
-            .require_equals(true)
-            .default_missing_value("true")
-    }
-
     /// `--dir-mode` is `PODPREP_DIR_MODE`.
     pub fn variable(&self) -> String {
         let name = self.name.to_ascii_uppercase().replace('-', "_");

@@ -1,19 +1,16 @@
-//! The typed values of each option, from its flags or else from its variable.
+//! The values of each option, from its flags or else from its variable.
 //!
-//! clap reads the flags. It could read variables too, but only this process's own, and `lint` must
-//! read a container's. So the variables are rewritten as flags, which the same parser then reads.
+//! A value is kept as it was written, and parsed when it is asked for. So a refused command line
+//! can still say which sidecars to stop, or a Job with a typo in it would never end.
 
 use super::command::Command;
-use super::option::{AnyOpt, AnyValue, Opt, Spec, Value, has_prefix};
-use crate::plan::{Invalid, Parsed, Scope, Word};
-use crate::report::{Mask, Problem, Result, problem, show};
-use clap::builder::{OsStringValueParser, TypedValueParser, ValueParser};
-use clap::{Arg, ArgAction, ArgMatches};
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
-
-const OPERANDS: &str = "operands";
+use super::mistakes;
+use super::option::{Opt, Spec, has_prefix};
+use crate::plan::{Invalid, Scope, Word};
+use crate::posix::{OsBytes, os_string};
+use crate::report::{Mask, Problem, Result, Shown, problem};
+use lexopt::{Arg, Parser};
+use std::ffi::OsString;
 
 /// What to do about a mistake in the command line.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,116 +20,136 @@ pub enum OnError {
     Skip,
 }
 
-pub struct Values {
+/// An option's name, and one value of it.
+type Written = (&'static str, OsString);
+
+pub struct Values<'a> {
     pub command: Command,
     /// For each placeholder in any option.
     pub masks: Vec<Mask>,
-    flags: ArgMatches,
-    variables: ArgMatches,
-    reads_variables: bool,
+    /// What follows the options.
+    pub operands: Vec<OsString>,
+    flags: Vec<Written>,
+    /// None under `--no-env`.
+    variables: Option<Vec<Written>>,
+    scope: &'a Scope,
     on_error: OnError,
 }
 
-impl Values {
+impl<'a> Values<'a> {
     /// `options` are those of `command`.
     pub fn read(
         command: Command,
-        options: &[&'static dyn AnyOpt],
+        options: &[&'static Spec],
         arguments: &[OsString],
-        scope: &Scope,
+        scope: &'a Scope,
         on_error: OnError,
-    ) -> std::result::Result<Values, clap::Error> {
-        let mut parser = parser(options, scope).ignore_errors(on_error == OnError::Skip);
-        let flags = parser.try_get_matches_from_mut(arguments)?;
-        let variables = match variables_as_flags(options, scope).as_slice() {
-            [] => ArgMatches::default(),
-            arguments => parser.try_get_matches_from_mut(arguments)?,
-        };
-        let mut masks = Vec::new();
-        for matches in [&flags, &variables] {
-            for name in matches.ids().filter(|name| *name != OPERANDS) {
-                for written in raw(matches, name.as_str()) {
-                    masks.extend(Word::new(written.as_bytes(), scope).masks());
-                }
-            }
-        }
-        Ok(Values {
-            masks,
+    ) -> Result<Values<'a>> {
+        let variables = read_variables(options, scope);
+        let mut values = Values {
             command,
-            flags,
-            variables,
-            reads_variables: true,
+            masks: Vec::new(),
+            operands: Vec::new(),
+            flags: Vec::new(),
+            variables: None,
+            scope,
             on_error,
-        })
+        };
+        if let Err(problem) = values.read_flags(options, arguments) {
+            values.refuse(problem)?;
+        }
+        for (_, written) in values.flags.iter().chain(&variables) {
+            values
+                .masks
+                .extend(Word::new(written.as_bytes(), scope).masks());
+        }
+        values.variables = Some(variables);
+        Ok(values)
+    }
+
+    fn read_flags(&mut self, options: &[&'static Spec], arguments: &[OsString]) -> Result<()> {
+        let mut parser = Parser::from_args(arguments);
+        // Each flag's value is taken below, so the parser itself has nothing to refuse.
+        while let Ok(Some(argument)) = parser.next() {
+            let (found, written) = match argument {
+                Arg::Long(name) => (
+                    options.iter().find(|it| it.name == name),
+                    format!("--{name}"),
+                ),
+                Arg::Short(letter) => (
+                    options.iter().find(|it| it.short == Some(letter)),
+                    format!("-{letter}"),
+                ),
+                Arg::Value(first) => {
+                    self.operands.push(first);
+                    self.operands
+                        .extend(parser.raw_args().into_iter().flatten());
+                    break;
+                }
+            };
+            let spec = found.ok_or_else(|| mistakes::unknown_flag(&written))?;
+            let value = match spec.value_name {
+                None if written.starts_with("--") => {
+                    parser.optional_value().or(Some("true".into()))
+                }
+                None => Some("true".into()),
+                Some(_) => parser.optional_value().or_else(|| {
+                    let is_value =
+                        |word: &std::ffi::OsStr| word == "-" || !word.as_bytes().starts_with(b"-");
+                    parser.try_raw_args()?.next_if(is_value)
+                }),
+            };
+            let (name, value_name) = (spec.name, spec.value_name.unwrap_or_default());
+            let missing =
+                || problem!(Usage, "--{name} needs a value"; "write --{name}={value_name}");
+            self.flags.push((name, value.ok_or_else(missing)?));
+        }
+        Ok(())
     }
 
     pub fn forget_variables(&mut self) {
-        self.variables = ArgMatches::default();
-        self.reads_variables = false;
+        self.variables = None;
     }
 
     pub fn reads_variables(&self) -> bool {
-        self.reads_variables
+        self.variables.is_some()
     }
 
-    /// What follows the options.
-    pub fn operands(&self) -> Vec<OsString> {
-        raw(&self.flags, OPERANDS).map(OsStr::to_owned).collect()
+    pub fn has(&self, spec: &Spec) -> bool {
+        !self.written(spec).is_empty()
     }
 
-    pub fn has(&self, option: &dyn AnyOpt) -> bool {
-        let spec = option.spec();
-        raw(self.source(spec), spec.name).next().is_some()
-    }
-
-    pub fn has_any(&self, options: &[&dyn AnyOpt]) -> bool {
-        options.iter().any(|option| self.has(*option))
+    pub fn has_any(&self, options: &[&Spec]) -> bool {
+        options.iter().any(|spec| self.has(spec))
     }
 
     pub fn has_flag(&self, spec: &Spec) -> bool {
-        raw(&self.flags, spec.name).next().is_some()
+        self.flags.iter().any(|(name, _)| *name == spec.name)
     }
 
     /// A flag replaces its variable.
-    fn source(&self, spec: &Spec) -> &ArgMatches {
-        if self.has_flag(spec) {
-            &self.flags
-        } else {
-            &self.variables
-        }
-    }
-
-    /// The option's values, as clap keeps them.
-    fn parsed(&self, spec: &Spec) -> Result<Vec<&AnyValue>> {
-        let Ok(Some(parsed)) = self
-            .source(spec)
-            .try_get_many::<Parsed<AnyValue>>(spec.name)
-        else {
-            return Ok(Vec::new());
+    fn written(&self, spec: &Spec) -> Vec<&[u8]> {
+        let source = match &self.variables {
+            Some(variables) if !self.has_flag(spec) => variables,
+            _ => &self.flags,
         };
+        let its_own = source.iter().filter(|(name, _)| *name == spec.name);
+        its_own.map(|(_, value)| value.as_bytes()).collect()
+    }
+
+    pub fn all<T>(&self, option: &Opt<T>) -> Result<Vec<T>> {
         let mut values = Vec::new();
-        for (index, value) in parsed.enumerate() {
-            match value {
+        for written in self.written(&option.spec) {
+            match (option.parse)(Word::new(written, self.scope)) {
                 Ok(value) => values.push(value),
-                Err(invalid) => self.refuse(self.invalid(spec, index, invalid))?,
+                Err(invalid) => self.refuse(self.invalid(&option.spec, written, invalid))?,
             }
         }
         Ok(values)
     }
 
-    pub fn all<T: Value>(&self, option: &Opt<T>) -> Result<Vec<T>> {
-        let mut values = Vec::new();
-        for value in self.parsed(&option.spec)? {
-            if let Some(value) = value.downcast_ref::<T>() {
-                values.push(value.clone());
-            }
-        }
-        Ok(values)
-    }
-
-    pub fn last<T: Value>(&self, option: &Opt<T>) -> Result<Option<T>> {
-        let last = self.parsed(&option.spec)?.pop();
-        Ok(last.and_then(|value| value.downcast_ref::<T>()).cloned())
+    pub fn last<T>(&self, option: &Opt<T>) -> Result<Option<T>> {
+        Ok(self.all(option)?.pop())
     }
 
     pub fn switch(&self, option: &Opt<bool>) -> Result<bool> {
@@ -140,11 +157,11 @@ impl Values {
     }
 
     /// Refuses an option that is given without the others that it acts on.
-    pub fn needs(&self, option: &dyn AnyOpt, is_satisfied: bool, others: &str) -> Result<()> {
-        if is_satisfied || !self.has(option) {
+    pub fn needs(&self, spec: &Spec, is_satisfied: bool, others: &str) -> Result<()> {
+        if is_satisfied || !self.has(spec) {
             return Ok(());
         }
-        let name = option.spec().name;
+        let name = spec.name;
         self.refuse(problem!(Usage, "--{name} has nothing to act on";
             "add {others}, or leave out --{name}"))
     }
@@ -156,17 +173,14 @@ impl Values {
         }
     }
 
-    /// The problem with the option's value at this index.
-    fn invalid(&self, spec: &Spec, index: usize, invalid: &Invalid) -> Problem {
+    fn invalid(&self, spec: &Spec, written: &[u8], invalid: Invalid) -> Problem {
         let mut subject = if self.has_flag(spec) {
             format!("--{}", spec.name)
         } else {
             spec.variable()
         };
-        if let Some(written) = raw(self.source(spec), spec.name).nth(index)
-            && !(spec.may_hold_secret)(written.as_bytes())
-        {
-            subject = format!("{subject} '{}'", show(written));
+        if !(spec.may_hold_secret)(written) {
+            subject = format!("{subject} '{}'", Shown(written));
         }
         let advice = &invalid.advice;
         match &invalid.missing_variable {
@@ -178,56 +192,21 @@ impl Values {
     }
 }
 
-fn raw<'a>(matches: &'a ArgMatches, name: &str) -> impl Iterator<Item = &'a OsStr> + use<'a> {
-    matches
-        .try_get_raw(name)
-        .unwrap_or(None)
-        .unwrap_or_default()
-}
-
-/// clap keeps each value as a `Parsed`, and so reads on past a malformed one. A refused command
-/// line must still say which sidecars to stop, or a Job with a typo in it would never end.
-fn parser(options: &[&'static dyn AnyOpt], scope: &Scope) -> clap::Command {
-    let scope = Arc::new(scope.clone());
-    let flags = options.iter().map(|&option| {
-        let scope = Arc::clone(&scope);
-        let parse = move |text: OsString| option.parse(Word::new(text.as_bytes(), &scope));
-        option
-            .spec()
-            .to_arg()
-            .value_parser(OsStringValueParser::new().map(parse))
-    });
-    let operands = Arg::new(OPERANDS)
-        .action(ArgAction::Append)
-        .value_parser(ValueParser::os_string())
-        .num_args(0..)
-        .trailing_var_arg(true);
-    clap::Command::new("podprep")
-        .no_binary_name(true)
-        .disable_help_flag(true)
-        .args(flags)
-        .arg(operands)
-}
-
-fn variables_as_flags(options: &[&dyn AnyOpt], scope: &Scope) -> Vec<OsString> {
-    let variables: Vec<&(OsString, OsString)> = scope
+fn read_variables(options: &[&Spec], scope: &Scope) -> Vec<Written> {
+    let ours: Vec<_> = scope
         .environment
         .iter()
         .filter(|(name, _)| has_prefix(name))
         .collect();
-    let mut flags = Vec::new();
-    for spec in options.iter().map(|option| option.spec()) {
-        let Some((_, text)) = variables.iter().find(|(name, _)| spec.has_variable(name)) else {
+    let mut found = Vec::new();
+    for spec in options {
+        let Some((_, text)) = ours.iter().find(|(name, _)| spec.has_variable(name)) else {
             continue;
         };
         let is_separator = |byte: &u8| spec.is_repeatable && matches!(byte, b'\n' | b';');
-        for value in text.as_bytes().split(is_separator).map(<[u8]>::trim_ascii) {
-            if !value.is_empty() {
-                let mut flag = OsString::from(format!("--{}=", spec.name));
-                flag.push(OsStr::from_bytes(value));
-                flags.push(flag);
-            }
-        }
+        let values = text.as_bytes().split(is_separator).map(<[u8]>::trim_ascii);
+        let values = values.filter(|value| !value.is_empty());
+        found.extend(values.map(|value| (spec.name, os_string(value.to_vec()))));
     }
-    flags
+    found
 }

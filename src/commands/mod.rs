@@ -22,14 +22,13 @@ use crate::cli::{self, Action, Invocation};
 use crate::exec::Environment;
 use crate::plan::Scope;
 use crate::{interrupt, report};
-use std::sync::Arc;
 
 /// Returns the exit code, unless it becomes CMD.
 pub fn main(program: &std::ffi::OsStr, arguments: &[std::ffi::OsString]) -> u8 {
     let inherited_mask = interrupt::hold();
     let scope = Scope {
         cwd: std::env::current_dir().ok(),
-        environment: Arc::new(std::env::vars_os().collect()),
+        environment: std::env::vars_os().collect(),
     };
     if let Some(name) = other_names::name_of(program) {
         return other_names::main(name, arguments, scope, inherited_mask);

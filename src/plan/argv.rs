@@ -4,8 +4,8 @@ use super::environment::is_shell_name;
 use super::placeholder::{Meaning, segments};
 use super::word::{Parsed, Word};
 use crate::bytes;
+use crate::posix::os_string;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 
 /// Splits at white space outside `'…'` and `"…"`. No other character is special. A placeholder is
 /// filled in within its word, whatever the variable holds, and may not choose the program.
@@ -34,7 +34,7 @@ pub fn parse_program(line: Word<'_>) -> Parsed<Vec<OsString>> {
                     word.get_or_insert_default();
                 }
                 (None, _) if byte.is_ascii_whitespace() => {
-                    words.extend(word.take().map(OsString::from_vec));
+                    words.extend(word.take().map(os_string));
                 }
                 (Some(quote), _) if byte == quote => open_quote = None,
                 _ => word.get_or_insert_default().push(byte),
@@ -44,7 +44,7 @@ pub fn parse_program(line: Word<'_>) -> Parsed<Vec<OsString>> {
     if open_quote.is_some() {
         return Err("close the quote; a ' goes between \"…\", and a \" between '…'".into());
     }
-    words.extend(word.map(OsString::from_vec));
+    words.extend(word.map(os_string));
     if words.first().is_none_or(|program| program.is_empty()) {
         return Err("write exec:PROGRAM ARGS".into());
     }

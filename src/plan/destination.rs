@@ -2,7 +2,7 @@
 
 use super::word::{Parsed, Word};
 use crate::bytes;
-use std::path::PathBuf;
+use crate::posix::PathBuf;
 
 #[derive(Clone)]
 pub struct Destination {

@@ -3,11 +3,10 @@
 use super::glob::Glob;
 use super::word::{Parsed, Scope, Word};
 use crate::bytes;
+use crate::posix::OsBytes;
+use crate::posix::PathBuf;
 use crate::report::{Shown, show};
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 /// A list and not a map, so that CMD gets the variables in the order in which podprep got them.
 #[derive(Clone, Default)]
@@ -48,7 +47,7 @@ impl Variables {
 
 impl From<Scope> for Environment {
     fn from(scope: Scope) -> Environment {
-        Environment(Arc::unwrap_or_clone(scope.environment))
+        Environment(scope.environment)
     }
 }
 

@@ -6,8 +6,8 @@ use super::glob::Glob;
 use super::identity::UserSpec;
 use super::mode::{parse_directory_mode, parse_file_mode};
 use super::word::{Parsed, Word};
+use crate::posix::PathBuf;
 use crate::report::Shown;
-use std::path::PathBuf;
 
 #[derive(Default)]
 pub struct Files {

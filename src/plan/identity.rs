@@ -3,8 +3,8 @@
 use super::destination::Destination;
 use super::word::{Parsed, Word};
 use crate::bytes;
+use crate::posix::PathBuf;
 use crate::report::Shown;
-use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
 pub use caps::Capability;

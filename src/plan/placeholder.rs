@@ -2,8 +2,8 @@
 
 use super::escape::{Escape, Unescapable};
 use crate::bytes;
+use crate::posix::OsBytes;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 
 const OPENING: &[u8] = b"${env:";
 const ESCAPED_OPENING: &[u8] = b"$${env:";

@@ -3,9 +3,9 @@
 use super::glob::Glob;
 use super::word::{Parsed, Word};
 use crate::bytes;
+use crate::posix::{OsBytes, os_string};
 use crate::report::Problem;
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 #[derive(Default)]
 pub struct Program {
@@ -26,7 +26,7 @@ pub fn parse_program(word: Word<'_>) -> Parsed<OsString> {
     if base_name.is_empty() || program.starts_with(b"-") || !is_word {
         return Err("name one program, with no arguments".into());
     }
-    Ok(OsString::from_vec(program.into()))
+    Ok(os_string(program.into()))
 }
 
 pub fn parse_program_glob(word: Word<'_>) -> Parsed<Glob> {

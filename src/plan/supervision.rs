@@ -1,7 +1,7 @@
 //! What podprep does when it stays as CMD's parent.
 
 use super::target::Target;
-use std::path::PathBuf;
+use crate::posix::PathBuf;
 
 #[derive(Default)]
 pub struct Supervision {
@@ -18,6 +18,7 @@ pub struct Supervision {
     pub reload_pidfile: Option<PathBuf>,
     /// Signals are forwarded to CMD's process group, and not to CMD alone.
     pub signal_group: bool,
+    pub trace: bool,
     /// Set under the names `tini` and `dumb-init`.
     pub emulation: Option<Emulation>,
 }

@@ -5,9 +5,9 @@ use super::expected::ExpectedResponse;
 use super::word::{Parsed, Word};
 use crate::bytes;
 use crate::mesh::Mesh;
+use crate::posix::PathBuf;
 use crate::report::{Shown, append};
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum MeshChoice {

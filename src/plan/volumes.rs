@@ -4,7 +4,7 @@ use super::destination::Destination;
 use super::files::FileOptions;
 use super::mode::parse_file_mode;
 use super::word::{Parsed, Word};
-use std::path::{Component, Path, PathBuf};
+use crate::posix::{Component, Path, PathBuf};
 
 /// No option changes these, since giving one away breaks the image or hands the app a way to root.
 /// What lies below them is allowed.

@@ -1,7 +1,7 @@
 //! What must be ready before CMD starts, and how long podprep waits for it.
 
 use super::target::{MeshChoice, Target};
-use std::path::PathBuf;
+use crate::posix::PathBuf;
 use std::time::Duration;
 
 #[derive(Default)]

@@ -6,11 +6,10 @@
 
 use super::placeholder::{Meaning, Segment, Unfilled, Variable, segments};
 use crate::bytes;
+use crate::posix::PathBuf;
 use crate::report::{Mask, Shown};
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 const PLACEHOLDER_SYNTAX: &str = "write ${env:NAME} or ${env:NAME:-DEFAULT}, with |json, |url, \
     |xml or |pgpass before the } to escape the value; $${env: stands for a literal ${env:";
@@ -21,8 +20,7 @@ const PLACEHOLDER_SYNTAX: &str = "write ${env:NAME} or ${env:NAME:-DEFAULT}, wit
 pub struct Scope {
     /// None if it has been removed.
     pub cwd: Option<PathBuf>,
-    /// Shared, since clap must own what it parses against, and a pod can have thousands.
-    pub environment: Arc<Vec<(OsString, OsString)>>,
+    pub environment: Vec<(OsString, OsString)>,
 }
 
 /// Why a value was refused.

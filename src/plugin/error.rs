@@ -45,6 +45,8 @@ pub enum Error {
     Kubectl(String),
     /// `why` has nothing to reason from.
     NoEvidence(String),
+    /// `try` cannot run a copy.
+    CannotTry(String),
     NoImage,
     ContainerNotFound {
         name: String,
@@ -72,7 +74,9 @@ impl fmt::Display for Error {
                 }
                 Ok(())
             }
-            Self::Kubectl(reason) | Self::NoEvidence(reason) => write!(f, "{reason}"),
+            Self::Kubectl(reason) | Self::NoEvidence(reason) | Self::CannotTry(reason) => {
+                write!(f, "{reason}")
+            }
             Self::NoInput => write!(f, "no input: pipe manifests in, or name them with -f"),
             Self::EmptyInput => write!(
                 f,

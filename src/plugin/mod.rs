@@ -1,13 +1,14 @@
-//! `kubectl-podprep`: reads manifests, finds start-up faults in their pods, and stages their
-//! secrets.
+//! `kubectl-podprep`: reads manifests, finds start-up faults in their pods, and cures them.
 
 mod cli;
 mod error;
 mod inject;
 mod input;
+mod kubectl;
 mod lint;
 mod model;
 mod output;
+mod trial;
 mod why;
 mod yaml;
 

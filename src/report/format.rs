@@ -11,16 +11,18 @@ pub enum Format {
 
 /// One entry of the log. A step has a message and nothing else.
 #[derive(Default)]
-pub struct Entry {
-    pub level: &'static str,
-    pub message: String,
+pub struct Entry<'a> {
+    pub level: &'a str,
+    pub message: &'a str,
     /// The problem's name.
-    pub problem: String,
-    pub cause: String,
-    pub fix: String,
+    pub problem: &'a str,
+    pub cause: &'a str,
+    pub fix: &'a str,
+    /// Parts of the message, which JSON also gives by themselves.
+    pub facts: &'a [(&'a str, &'a str)],
 }
 
-impl Entry {
+impl Entry<'_> {
     pub fn render(&self, format: Format) -> String {
         let Entry {
             level,
@@ -28,15 +30,19 @@ impl Entry {
             problem,
             cause,
             fix,
-        } = self;
+            facts,
+        } = *self;
         match format {
-            Format::Json => json_line(&JsonObject(&[
-                ("level", level),
-                ("message", message),
-                ("problem", problem),
-                ("cause", cause),
-                ("fix", fix),
-            ])),
+            Format::Json => {
+                let members = [
+                    ("level", level),
+                    ("message", message),
+                    ("problem", problem),
+                    ("cause", cause),
+                    ("fix", fix),
+                ];
+                json_line(&JsonObject(&[&members, facts].concat()))
+            }
             Format::Text if problem.is_empty() => format!("podprep: {message}\n"),
             Format::Text => {
                 let explanation = explanation("  ", cause, fix);

@@ -5,65 +5,70 @@
 
 use super::format::{Entry, Format};
 use super::kind::Kind;
-use super::mask::{self, Mask};
+use super::mask::{self};
 use super::output;
-use super::problem::Problem;
-use super::subscriber::Stderr;
+use super::problem::{Problem, Result};
+use super::settings::{LogSettings, Verbosity};
+use super::strictness::Strictness;
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::Mode;
 use std::fmt::Arguments;
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
-use tracing::Level;
 
 /// All that the kubelet keeps of a termination message in a pod of six containers.
 const TERMINATION_MESSAGE_BYTES: usize = 2048;
 
-#[derive(Clone, Default)]
-pub struct LogSettings {
-    pub verbosity: Verbosity,
-    pub format: Format,
-    /// Warnings that are not shown.
-    pub allowed: Vec<Kind>,
-    pub masks: Vec<Mask>,
-    pub termination_log: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub enum Verbosity {
-    Quiet,
-    #[default]
-    Steps,
-    Verbose,
-}
-
 static SETTINGS: OnceLock<LogSettings> = OnceLock::new();
 
 pub fn start(settings: &LogSettings) {
-    let max_level = match settings.verbosity {
-        Verbosity::Quiet => Level::WARN,
-        Verbosity::Steps => Level::INFO,
-        Verbosity::Verbose => Level::DEBUG,
-    };
     mask::install(&settings.masks);
-    let format = settings.format;
-    if SETTINGS.set(settings.clone()).is_ok() {
-        let _ = tracing::subscriber::set_global_default(Stderr { format, max_level });
-    }
+    let _ = SETTINGS.set(settings.clone());
 }
 
 /// One line for a step that is done.
 pub fn step(message: Arguments<'_>) {
-    tracing::info!("{message}");
+    note(Verbosity::Steps, "info", message);
 }
 
 /// A line that only `--verbose` shows.
 pub fn detail(message: Arguments<'_>) {
-    tracing::debug!("{message}");
+    note(Verbosity::Verbose, "debug", message);
 }
 
-pub fn is_allowed(kind: Kind) -> bool {
+fn note(least: Verbosity, level: &str, message: Arguments<'_>) {
+    if SETTINGS
+        .get()
+        .is_some_and(|settings| settings.verbosity >= least)
+    {
+        write(&Entry {
+            level,
+            message: &message.to_string(),
+            ..Entry::default()
+        });
+    }
+}
+
+/// In one write, so that CMD's own lines do not cut it.
+fn write(entry: &Entry<'_>) {
+    if let Some(settings) = SETTINGS.get() {
+        output::print_to_stderr(&entry.render(settings.format));
+    }
+}
+
+fn entry<'a>(level: &'a str, problem: &'a Problem) -> Entry<'a> {
+    Entry {
+        level,
+        message: &problem.message,
+        problem: problem.kind.name(),
+        cause: &problem.cause,
+        fix: &problem.fix,
+        facts: &[],
+    }
+}
+
+pub(super) fn is_allowed(kind: Kind) -> bool {
     SETTINGS
         .get()
         .is_some_and(|settings| settings.allowed.contains(&kind))
@@ -71,17 +76,43 @@ pub fn is_allowed(kind: Kind) -> bool {
 
 /// Logs a warning that cannot end the run, unless `--allow` silences it.
 pub fn warn(problem: Problem) {
+    warn_with(problem, &[]);
+}
+
+/// `facts` are further members of the JSON form.
+pub fn warn_with(problem: Problem, facts: &[(&str, &str)]) {
     if !is_allowed(problem.kind) {
-        let (name, cause, fix) = (problem.kind.name(), &problem.cause, &problem.fix);
-        tracing::warn!(problem = %name, %cause, %fix, "{}", problem.message);
+        write(&Entry {
+            facts,
+            ..entry("warning", &problem)
+        });
     }
+}
+
+impl Strictness {
+    /// Logs the warning, or returns it as an error if it is denied.
+    pub fn warn(self, problem: Problem) -> Result<()> {
+        if self.denies(problem.kind) {
+            let name = problem.kind.name();
+            return Err(problem.with_other_fix(format_args!("accept it with --allow {name}")));
+        }
+        warn(problem);
+        Ok(())
+    }
+}
+
+/// For a warning that is an error unless `--allow` names it.
+pub fn refuse(problem: Problem) -> Result<()> {
+    if is_allowed(problem.kind) {
+        return Ok(());
+    }
+    Err(problem)
 }
 
 /// Logs the error that ends the run, leaves it for `kubectl describe pod`, and returns the exit
 /// code.
 pub fn fail(problem: &Problem) -> u8 {
-    let (name, cause, fix) = (problem.kind.name(), &problem.cause, &problem.fix);
-    tracing::error!(problem = %name, %cause, %fix, "{}", problem.message);
+    write(&entry("error", problem));
     if let Some(settings) = SETTINGS.get()
         && let Some(path) = &settings.termination_log
     {
@@ -98,16 +129,14 @@ fn write_termination_message(path: &Path, problem: &Problem) {
         return;
     };
     // Each part is cut on its own, so that a long path cannot push the cure out.
-    let shortened = |part: &str| {
-        let end = part.floor_char_boundary(TERMINATION_MESSAGE_BYTES / 3 - 32);
-        part[..end].to_owned()
-    };
+    fn shortened(part: &str) -> &str {
+        &part[..part.floor_char_boundary(TERMINATION_MESSAGE_BYTES / 3 - 32)]
+    }
     let entry = Entry {
-        level: "error",
-        problem: problem.kind.name().to_owned(),
         message: shortened(&problem.message),
         cause: shortened(&problem.cause),
         fix: shortened(&problem.fix),
+        ..entry("error", problem)
     };
     output::write(file.as_fd(), &entry.render(Format::Text));
 }

@@ -5,22 +5,34 @@
 
 mod format;
 mod kind;
-mod log;
 mod mask;
-mod output;
 mod problem;
+mod settings;
 mod show;
 mod strictness;
-mod subscriber;
+
+// The plugin only makes problems, and prints them in its own way.
+#[cfg(target_os = "linux")]
+mod log;
+#[cfg(target_os = "linux")]
+mod output;
+#[cfg(target_os = "linux")]
+mod system;
+#[cfg(target_os = "linux")]
 mod table;
 
 pub use format::Format;
 pub use kind::Kind;
-pub use log::{LogSettings, Verbosity, detail, fail, print, start, step, warn};
 pub use mask::Mask;
-pub use output::{print_to_stderr, stop_waiting_for_readers};
 pub(crate) use problem::problem;
 pub use problem::{Problem, Result, is_in_pod};
-pub use show::{Shown, append, attributes, errno_of, files, reason, show};
-pub use strictness::{Strictness, refuse};
-pub use table::Table;
+pub use settings::{LogSettings, Verbosity};
+pub use show::{Shown, append, files, show};
+pub use strictness::Strictness;
+#[cfg(target_os = "linux")]
+pub use {
+    log::{detail, fail, print, refuse, start, step, warn, warn_with},
+    output::{print_to_stderr, stop_waiting_for_readers},
+    system::{attributes, errno_of, reason},
+    table::Table,
+};

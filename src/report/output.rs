@@ -50,7 +50,6 @@ fn wait_for_room(stream: BorrowedFd<'_>) -> bool {
         if !WAITS_FOR_READERS.load(Relaxed) {
             return false;
         }
-        #[cfg(target_os = "linux")]
         if crate::sys::signals::is_stop_pending() {
             return false;
         }

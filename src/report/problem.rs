@@ -1,7 +1,6 @@
 //! A named failure or warning, with its facts and its cure.
 
 use super::kind::Kind;
-use super::show::reason;
 use std::fmt::{self, Arguments};
 use std::ops::Deref;
 
@@ -57,12 +56,6 @@ impl Problem {
             cause,
             fix,
         }))
-    }
-
-    /// A system call failed in a way that no option or pod spec explains.
-    pub fn system(action: &str, errno: nix::errno::Errno) -> Problem {
-        problem!(System, "cannot {action}"; "{}", reason(errno);
-            "check the container's limits (memory, pids, open files) and its seccomp profile")
     }
 
     /// Says where in a file, or in what larger job, the problem arose.

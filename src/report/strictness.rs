@@ -1,8 +1,6 @@
 //! Which warnings end a run: `--deny`, less `--allow`.
 
 use super::kind::Kind;
-use super::log;
-use super::problem::{Problem, Result};
 
 /// The set of warnings that count as errors. A step is given one only until CMD starts: after
 /// that, no warning is worth ending CMD for.
@@ -22,24 +20,6 @@ impl Strictness {
     pub fn denies(self, kind: Kind) -> bool {
         self.0 & bits(&[kind]) != 0
     }
-
-    /// Logs the warning, or returns it as an error if it is denied.
-    pub fn warn(self, problem: Problem) -> Result<()> {
-        if self.denies(problem.kind) {
-            let name = problem.kind.name();
-            return Err(problem.with_other_fix(format_args!("accept it with --allow {name}")));
-        }
-        log::warn(problem);
-        Ok(())
-    }
-}
-
-/// For a warning that is an error unless `--allow` names it.
-pub fn refuse(problem: Problem) -> Result<()> {
-    if log::is_allowed(problem.kind) {
-        return Ok(());
-    }
-    Err(problem)
 }
 
 fn bits(kinds: &[Kind]) -> u128 {

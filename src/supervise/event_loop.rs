@@ -13,14 +13,18 @@ use crate::poll;
 use crate::report::{self, Problem, Result};
 use crate::sys::process;
 use crate::sys::signals::{Received, SignalQueue, Signals};
+use crate::trace::{News, Tracer};
 use nix::libc::SIGCHLD;
 use nix::poll::{PollFd, PollFlags};
 use nix::unistd::getpid;
 use std::os::fd::AsFd;
+use std::time::Instant;
 
 /// As many as can be pending without repeats. The bound keeps a storm of signals from starving
 /// the loop's other work.
 const MAX_SIGNALS_PER_TURN: usize = 64;
+/// The same for news of children, of which a tracer can have no end.
+const MAX_NEWS_PER_TURN: usize = 1024;
 
 /// Blocks every signal. From here on they are read from the queue.
 pub fn capture_signals() -> Result<SignalQueue> {
@@ -37,9 +41,16 @@ pub fn supervise(
     mut child: Option<Child<'_>>,
     mut refresher: Option<Refresher<'_>>,
 ) -> u8 {
+    let mut tracer = child
+        .as_ref()
+        .is_some_and(Child::is_traced)
+        .then(Tracer::default);
+    let mut has_more_news = false;
     loop {
         let deadline = poll::earliest(
-            child.as_ref().and_then(Child::due),
+            has_more_news
+                .then(Instant::now)
+                .or(child.as_ref().and_then(Child::due)),
             refresher.as_ref().and_then(Refresher::due),
         );
         poll::sleep(
@@ -60,12 +71,23 @@ pub fn supervise(
         }
 
         // One SIGCHLD can stand for many children.
-        while let Some((pid, exit)) = process::reap_any() {
-            if let Some(child) = &mut child
-                && child.reaped(pid, exit)
-                && let Some(refresher) = &refresher
-            {
-                refresher.reloader.explain(exit);
+        for _ in 0..MAX_NEWS_PER_TURN {
+            let news = match &mut tracer {
+                Some(tracer) => tracer.attend(),
+                None => process::reap_any().map(|(pid, exit)| News::Ended(pid, exit)),
+            };
+            has_more_news = news.is_some();
+            match (news, &mut child) {
+                (None, _) => break,
+                (Some(News::Ended(pid, exit)), Some(child)) => {
+                    if child.reaped(pid, exit)
+                        && let Some(refresher) = &refresher
+                    {
+                        refresher.reloader.explain(exit);
+                    }
+                }
+                (Some(News::Stopped(thread, signal)), Some(child)) => child.stopped(thread, signal),
+                _ => {}
             }
         }
         if let Some(child) = &mut child {

@@ -6,9 +6,11 @@
 //! the end of the pipe and exits.
 
 use super::job_control::JobControl;
+use crate::identity::forbid_core_dumps;
 use crate::plan::{Isolation, Supervision};
 use crate::report::{self, Problem, Result};
 use crate::sys::{process, signals, terminal};
+use crate::trace;
 use nix::fcntl::OFlag;
 use nix::libc::{SIGCHLD, SIGKILL};
 use nix::sys::prctl;
@@ -37,6 +39,11 @@ pub fn spawn(
     let job_control = JobControl::new();
     let mut gate = Gate::new()?;
 
+    if plan.trace {
+        // The child inherits this, and only a dumpable process can be traced.
+        let _ = prctl::set_dumpable(true);
+    }
+
     let pid = process::spawn(|| {
         match isolation {
             Isolation::None => {}
@@ -51,11 +58,28 @@ pub fn spawn(
             }
         }
         signals::set_ignored(SIGCHLD, sigchld_was_ignored);
-        if gate.wait() { become_command() } else { 1 }
+        if !gate.wait() {
+            return 1;
+        }
+        if plan.trace
+            && let Err(problem) = trace::submit()
+        {
+            return report::fail(&problem);
+        }
+        become_command()
     })
     .map_err(|errno| Problem::system("start a process", errno))?;
 
-    if let Err(problem) = become_parent().and_then(|()| gate.open()) {
+    forbid_core_dumps();
+    let attached = if plan.trace {
+        trace::attach(pid)
+    } else {
+        Ok(())
+    };
+    if let Err(problem) = attached
+        .and_then(|()| become_parent())
+        .and_then(|()| gate.open())
+    {
         let _ = signals::send(pid, SIGKILL);
         return Err(problem);
     }

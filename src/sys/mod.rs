@@ -4,6 +4,7 @@
 pub mod entry;
 pub mod process;
 pub mod procfs;
+pub mod ptrace;
 pub mod signals;
 pub mod terminal;
 pub mod threads;

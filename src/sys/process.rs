@@ -64,7 +64,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    fn from_wait_status(status: c_int) -> Exit {
+    pub(super) fn from_wait_status(status: c_int) -> Exit {
         if libc::WIFSIGNALED(status) {
             Exit::Signal(libc::WTERMSIG(status))
         } else {

@@ -4,14 +4,13 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::dockerfiles::context_with_app;
 use crate::harness::podman::{self, Container};
-use crate::harness::{Namespace, assert_contains, checkout, run};
+use crate::harness::{Namespace, assert_contains};
 use crate::spec::{UID, container, pod, push};
 
 /// A static program with `wget` and `cat`, for looking into a container that has none.
@@ -60,15 +59,10 @@ fn redis() {
     const IMAGE: &str = "example-redis:local";
     const PASSWORD: &str = r#"a "b" \n#c"#;
     const READY: &str = "Ready to accept connections";
-    run(
-        &mut Command::new(checkout("tests/cluster/images/build-redis")),
-        "",
-    )
-    .success();
     build(
         IMAGE,
         &[
-            "--build-arg=REDIS=redis:local",
+            "--build-arg=REDIS=programs:local",
             "examples/dockerfiles/redis",
         ],
     );
@@ -285,4 +279,27 @@ fn postgres_behind_a_script_that_stays() {
     assert_contains(&control.failure(), "could not look up effective user ID");
     assert_contains(&podman::run_once(&[IMAGE]).failure(), "POSTGRES_PASSWORD");
     assert_contains(&podman::run_once(&[IMAGE, "psql", "-V"]).success(), "psql");
+}
+
+#[test]
+#[ignore = "needs podman: tests/all"]
+fn an_image_builder_can_trace_under_podman() {
+    let confined = [
+        "--read-only",
+        "--user=4242",
+        "--cap-drop=all",
+        "--entrypoint=/podprep",
+    ];
+    let traced = [
+        "busybox-podprep:local",
+        "run",
+        "--trace",
+        "mkdir",
+        "/var/new",
+    ];
+    let outcome = podman::run_once(&[&confined[..], &traced].concat());
+    assert_contains(
+        &outcome.failure(),
+        "warning[call-refused]: mkdir /var/new: EROFS",
+    );
 }

@@ -35,7 +35,7 @@ fn under_another_name_it_answers_kubectl() {
     let complete = |words: &[&str]| run(Command::new(&helper).args(words), "").success();
     assert_eq!(
         complete(&[""]),
-        "why\nlint\ninject\npolicy\ncompletion\n:4\n"
+        "why\ntry\nlint\ninject\npolicy\ncompletion\n:4\n"
     );
     assert_eq!(complete(&["inject", "--w"]), "--watch\n--writable\n:4\n");
     assert_eq!(complete(&["lint", "-o", ""]), "text\njson\n:4\n");

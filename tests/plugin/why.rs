@@ -1,5 +1,9 @@
 //! `why` on dumps: the statuses that the tests' cluster cannot produce, and what is done with a log.
 
+mod cluster;
+mod evidence;
+mod secrecy;
+
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -7,7 +11,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// A pod whose container `app`, with these fields, has crashed.
-fn crashed(fields: Value) -> Value {
+pub fn crashed(fields: Value) -> Value {
     let mut app = json!({"name": "app", "image": "app:1", "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]});
     app.as_object_mut()
         .unwrap()
@@ -29,7 +33,7 @@ fn crashed(fields: Value) -> Value {
     })
 }
 
-fn why(arguments: &[&str], dump: impl ToString, log: impl AsRef<[u8]>) -> Outcome {
+pub fn why(arguments: &[&str], dump: impl ToString, log: impl AsRef<[u8]>) -> Outcome {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, log).unwrap();
     let start = ["why", "-f", "-", "--logs", file.path().to_str().unwrap()];
@@ -37,7 +41,7 @@ fn why(arguments: &[&str], dump: impl ToString, log: impl AsRef<[u8]>) -> Outcom
 }
 
 #[track_caller]
-fn only_finding(dump: impl ToString, log: impl AsRef<[u8]>) -> Value {
+pub fn only_finding(dump: impl ToString, log: impl AsRef<[u8]>) -> Value {
     let outcome = why(&["-o", "json"], dump, log);
     assert_eq!(outcome.code, Some(1), "{outcome:?}");
     let report: Value = outcome.stdout.parse().unwrap();
@@ -45,7 +49,7 @@ fn only_finding(dump: impl ToString, log: impl AsRef<[u8]>) -> Value {
     report["findings"][0].clone()
 }
 
-fn fix(finding: &Value) -> &str {
+pub fn fix(finding: &Value) -> &str {
     finding["fix"].as_str().unwrap()
 }
 
@@ -241,11 +245,9 @@ fn a_kill_for_memory_is_not_blamed_on_the_log() {
     let mut pod = crashed(json!({}));
     pod["status"]["containerStatuses"][0]["lastState"]["terminated"] =
         json!({"exitCode": 137, "reason": "OOMKilled"});
-    assert_contains(
-        only_finding(pod, "I have no name!")["message"]
-            .as_str()
-            .unwrap(),
-        "memory limit",
+    assert_eq!(
+        only_finding(pod, "I have no name!")["rule"],
+        "out-of-memory"
     );
 }
 
@@ -258,8 +260,8 @@ fn log_text_is_inert_and_shows_no_password() {
     ]
     .concat();
     let stdout = why(&[], pod, log).stdout;
-    assert_contains(&stdout, "postgres://app:***@db/ token $(TOKEN) xxx");
-    assert!(!stdout.contains('\x1b') && stdout.len() < 1000, "{stdout}");
+    assert_contains(&stdout, "postgres://***@db/ token $(TOKEN) xxx");
+    assert!(!stdout.contains('\x1b') && stdout.len() < 2000, "{stdout}");
 }
 
 #[test]

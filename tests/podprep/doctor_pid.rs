@@ -48,7 +48,7 @@ fn it_judges_the_process_in_its_own_root_as_root_or_as_the_same_user() {
             .says("ok       capabilities  none\n")
             .says("ok       passwd        inside, with the home /link\n")
             .says("ok       home          /link\n")
-            .says("ok       cwd           /\n")
+            .says("ok       cwd           / (drwx")
             .says("[tmp-unusable]")
             .says("cause: /closed is drwx------ 0:0\n")
             .never_says("hunter2");

@@ -60,6 +60,7 @@ mod shares;
 mod shutdown;
 mod signal_group;
 mod ssh_key;
+mod trace;
 mod usable;
 mod user;
 mod variables;

@@ -1,6 +1,6 @@
 //! `dumb-init [OPTIONS] PROGRAM [ARG...]`
 
-use super::parser::{Matches, Translation, flag, option, silent_plan, variable};
+use super::parser::{Grammar, Order, Translation, silent_plan, variable};
 use crate::bytes;
 use crate::plan::{Emulation, Isolation, Scope};
 use crate::report::{Result, Shown, Verbosity, problem};
@@ -25,36 +25,40 @@ Usage: dumb-init [OPTIONS] PROGRAM [ARG...]
 ";
 
 pub fn translate(arguments: &[OsString], scope: &Scope) -> Result<Translation> {
-    let flags = vec![
-        flag("single-child", 'c').long("single-child"),
-        flag("verbose", 'v').long("verbose"),
-        flag("help", 'h').long("help"),
-        flag("version", 'V').long("version"),
-        option("FROM:TO", 'r').long("rewrite"),
-    ];
-    let matches = Matches::read(flags, false, arguments, USAGE)?;
-    if matches.has("help") {
+    let grammar = Grammar {
+        usage: USAGE,
+        letters: "cvhVr:",
+        long_names: &[
+            ("single-child", 'c'),
+            ("verbose", 'v'),
+            ("help", 'h'),
+            ("version", 'V'),
+            ("rewrite", 'r'),
+        ],
+        order: Order::FlagsFirst,
+    };
+    let matches = grammar.read(arguments)?;
+    if matches.has('h') {
         return Ok(Translation::Stderr(HELP));
     }
-    if matches.has("version") {
+    if matches.has('V') {
         return Ok(Translation::Stderr(VERSION));
     }
 
-    let is_single_child =
-        matches.has("single-child") || variable(scope, "DUMB_INIT_SETSID") == Some(b"0");
+    let is_single_child = matches.has('c') || variable(scope, "DUMB_INIT_SETSID") == Some(b"0");
     let mut rewrites = Vec::new();
     if !is_single_child {
         // The kernel discards these three for a group with no parent in its own session.
         rewrites = vec![(SIGTSTP, SIGSTOP), (SIGTTIN, SIGSTOP), (SIGTTOU, SIGSTOP)];
     }
-    for pair in matches.values("FROM:TO") {
+    for pair in matches.values('r') {
         rewrites.push(rewrite(pair)?);
     }
     // dumb-init never forwards SIGCHLD, whatever -r says.
     rewrites.push((SIGCHLD, 0));
 
     let mut plan = silent_plan(matches.command(USAGE)?);
-    if matches.has("verbose") || variable(scope, "DUMB_INIT_DEBUG") == Some(b"1") {
+    if matches.has('v') || variable(scope, "DUMB_INIT_DEBUG") == Some(b"1") {
         plan.messages.log.verbosity = Verbosity::Verbose;
     }
     plan.supervision.init = true;

@@ -1,14 +1,10 @@
-//! What the three translations share: clap set up to read as getopt does, and their result.
+//! What the three translations share: reading flags as getopt does, and their result.
 
 use crate::plan::{Plan, Scope};
-use crate::report::{Problem, Result, Verbosity, problem, show};
-use clap::builder::ValueParser;
-use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use crate::report::{Result, Verbosity, problem, show};
+use lexopt::{Arg, Parser};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-
-const OPERANDS: &str = "operands";
 
 pub enum Translation {
     Run(Box<Plan>),
@@ -25,75 +21,87 @@ pub fn silent_plan(command: Vec<OsString>) -> Box<Plan> {
     plan
 }
 
-/// A flag that may be repeated.
-pub fn flag(name: &'static str, letter: char) -> Arg {
-    option(name, letter).num_args(0).default_missing_value("")
+/// One program's flags.
+pub struct Grammar {
+    pub usage: &'static str,
+    /// As getopt takes them: a colon follows each letter that has a value.
+    pub letters: &'static str,
+    /// Any beginning of a name will do, if no other name shares it.
+    pub long_names: &'static [(&'static str, char)],
+    pub order: Order,
 }
 
-/// A flag with a value, which may be repeated.
-pub fn option(name: &'static str, letter: char) -> Arg {
-    Arg::new(name)
-        .short(letter)
-        .action(ArgAction::Append)
-        .value_parser(ValueParser::os_string())
+#[derive(PartialEq)]
+pub enum Order {
+    FlagsFirst,
+    /// Flags count after the first operand too, as they do for glibc's getopt.
+    Any,
 }
 
-pub struct Matches(ArgMatches);
+#[derive(Default)]
+pub struct Matches {
+    flags: Vec<(char, OsString)>,
+    operands: Vec<OsString>,
+}
+
+impl Grammar {
+    pub fn read(&self, arguments: &[OsString]) -> Result<Matches> {
+        let refuse = |fault: &str, flag: &str| problem!(Usage, "{fault} option '{}'", show(flag); "write: {}", self.usage);
+        let mut matches = Matches::default();
+        let mut parser = Parser::from_args(arguments);
+        let mut written = String::new();
+        while let Some(argument) = parser.next().map_err(|_| refuse("malformed", &written))? {
+            let letter = match argument {
+                Arg::Short(letter) => {
+                    written = format!("-{letter}");
+                    Some(letter).filter(|it| *it != ':' && self.letters.contains(*it))
+                }
+                Arg::Long(start) => {
+                    written = format!("--{start}");
+                    let mut names = self.long_names.iter().filter(|it| it.0.starts_with(start));
+                    names
+                        .next()
+                        .filter(|_| names.next().is_none())
+                        .map(|it| it.1)
+                }
+                Arg::Value(operand) => {
+                    matches.operands.push(operand);
+                    if self.order == Order::FlagsFirst {
+                        matches
+                            .operands
+                            .extend(parser.raw_args().into_iter().flatten());
+                    }
+                    continue;
+                }
+            };
+            let letter = letter.ok_or_else(|| refuse("unknown", &written))?;
+            let mut value = OsString::new();
+            if self.letters.contains(&format!("{letter}:")) {
+                value = parser.value().map_err(|_| refuse("malformed", &written))?;
+            }
+            matches.flags.push((letter, value));
+        }
+        Ok(matches)
+    }
+}
 
 impl Matches {
-    /// With `permutes`, flags count after the first operand too, as they do for glibc's getopt.
-    pub fn read(
-        flags: Vec<Arg>,
-        permutes: bool,
-        arguments: &[OsString],
-        usage: &str,
-    ) -> Result<Matches> {
-        let operands = Arg::new(OPERANDS)
-            .action(ArgAction::Append)
-            .value_parser(ValueParser::os_string())
-            .num_args(0..)
-            .trailing_var_arg(!permutes);
-        let mut parser = Command::new("podprep")
-            .no_binary_name(true)
-            .disable_help_flag(true)
-            .infer_long_args(true);
-        for flag in flags {
-            parser = parser.arg(flag);
-        }
-        match parser.arg(operands).try_get_matches_from_mut(arguments) {
-            Ok(matches) => Ok(Matches(matches)),
-            Err(error) => Err(refused(&error, usage)),
-        }
-    }
-
     /// One item for each time that the flag was given.
-    pub fn values(&self, name: &str) -> Vec<&[u8]> {
-        let values = self.0.try_get_raw(name).unwrap_or(None).unwrap_or_default();
-        values.map(OsStrExt::as_bytes).collect()
+    pub fn values(&self, letter: char) -> impl Iterator<Item = &[u8]> {
+        let given = self.flags.iter().filter(move |(other, _)| *other == letter);
+        given.map(|(_, value)| value.as_bytes())
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        !self.values(name).is_empty()
+    pub fn has(&self, letter: char) -> bool {
+        self.values(letter).next().is_some()
     }
 
     pub fn command(&self, usage: &str) -> Result<Vec<OsString>> {
-        match self.0.try_get_raw(OPERANDS) {
-            Ok(Some(words)) if words.len() > 0 => Ok(words.map(OsString::from).collect()),
-            _ => Err(problem!(Usage, "there is no program to run"; "write: {usage}")),
+        if self.operands.is_empty() {
+            return Err(problem!(Usage, "there is no program to run"; "write: {usage}"));
         }
+        Ok(self.operands.clone())
     }
-}
-
-fn refused(error: &clap::Error, usage: &str) -> Problem {
-    let flag = match error.get(ContextKind::InvalidArg) {
-        Some(ContextValue::String(flag)) => flag.as_str(),
-        _ => "",
-    };
-    let fault = match error.kind() {
-        ErrorKind::UnknownArgument => "unknown",
-        _ => "malformed",
-    };
-    problem!(Usage, "{fault} option '{}'", show(flag); "write: {usage}")
 }
 
 pub fn variable<'a>(scope: &'a Scope, name: &str) -> Option<&'a [u8]> {

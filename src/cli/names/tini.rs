@@ -1,6 +1,6 @@
 //! `tini [OPTIONS] -- PROGRAM [ARG...]`
 
-use super::parser::{Matches, Translation, flag, option, silent_plan, variable};
+use super::parser::{Grammar, Matches, Order, Translation, silent_plan, variable};
 use crate::bytes;
 use crate::plan::{Emulation, Scope, parse_signal};
 use crate::report::{Result, Shown, Verbosity, problem};
@@ -31,43 +31,43 @@ pub fn translate(arguments: &[OsString], scope: &Scope) -> Result<Translation> {
     if matches!(arguments, [only] if only == "--version") {
         return Ok(Translation::Stdout(VERSION));
     }
-    let flags = vec![
-        flag("subreaper", 's'),
-        flag("group", 'g'),
-        flag("orphans", 'w'),
-        flag("verbose", 'v'),
-        flag("help", 'h'),
-        flag("license", 'l'),
-        option("SIGNAL", 'p'),
-        option("CODE", 'e'),
-    ];
     let is_set = |name| variable(scope, name).is_some();
-    let matches = Matches::read(flags, !is_set("POSIXLY_CORRECT"), arguments, USAGE)?;
-    if matches.has("help") {
+    let grammar = Grammar {
+        usage: USAGE,
+        letters: "sgwvhlp:e:",
+        long_names: &[],
+        order: if is_set("POSIXLY_CORRECT") {
+            Order::FlagsFirst
+        } else {
+            Order::Any
+        },
+    };
+    let matches = grammar.read(arguments)?;
+    if matches.has('h') {
         return Ok(Translation::Stdout(HELP));
     }
-    if matches.has("license") {
+    if matches.has('l') {
         return Ok(Translation::Stdout(LICENSE));
     }
 
     let mut emulation = Emulation {
-        is_subreaper: matches.has("subreaper") || is_set("TINI_SUBREAPER"),
-        logs_orphans: matches.has("orphans"),
+        is_subreaper: matches.has('s') || is_set("TINI_SUBREAPER"),
+        logs_orphans: matches.has('w'),
         // tini never forwards these.
         rewrites: vec![(SIGCHLD, 0), (SIGTTIN, 0), (SIGTTOU, 0)],
         ..Emulation::default()
     };
-    for name in matches.values("SIGNAL") {
+    for name in matches.values('p') {
         emulation.parent_death_signal = Some(signal(name)?);
     }
-    for code in matches.values("CODE") {
+    for code in matches.values('e') {
         emulation.success_codes.push(exit_code(code)?);
     }
 
     let mut plan = silent_plan(matches.command(USAGE)?);
     plan.messages.log.verbosity = verbosity(&matches, scope);
     plan.supervision.init = true;
-    plan.supervision.signal_group = matches.has("group") || is_set("TINI_KILL_PROCESS_GROUP");
+    plan.supervision.signal_group = matches.has('g') || is_set("TINI_KILL_PROCESS_GROUP");
     plan.supervision.emulation = Some(emulation);
     Ok(Translation::Run(plan))
 }
@@ -76,8 +76,8 @@ pub fn translate(arguments: &[OsString], scope: &Scope) -> Result<Translation> {
 fn verbosity(matches: &Matches, scope: &Scope) -> Verbosity {
     let level = match variable(scope, "TINI_VERBOSITY") {
         Some(level) => bytes::number(level.trim_ascii(), 10).unwrap_or(0),
-        None if matches.has("verbose") => 2,
-        None if matches.has("orphans") => 1,
+        None if matches.has('v') => 2,
+        None if matches.has('w') => 1,
         None => 0,
     };
     match level {

@@ -8,7 +8,7 @@ use crate::report::{Result, problem};
 
 pub static SECTION: Section = Section {
     title: "Process",
-    options: &[&PID],
+    options: &[&PID.spec],
     note: "",
 };
 
@@ -23,7 +23,7 @@ static PID: Opt<i32> = Opt::new("pid", "PID", |word| {
 
 pub fn read(values: &Values) -> Result<Option<i32>> {
     let pid = values.last(&PID)?;
-    if pid.is_some() && !values.operands().is_empty() {
+    if pid.is_some() && !values.operands.is_empty() {
         values.refuse(problem!(Usage, "--pid takes no CMD";
             "a program can be tried only in podprep's own container";
             "run podprep doctor CMD there, as the app's user"))?;

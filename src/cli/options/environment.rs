@@ -10,13 +10,13 @@ use std::ffi::OsString;
 pub static SECTION: Section = Section {
     title: "Environment and command",
     options: &[
-        &EXPORT,
-        &SET,
-        &REQUIRE,
-        &UNSET,
-        &UMASK,
-        &DEFAULT_COMMAND,
-        &ONLY_FOR,
+        &EXPORT.spec,
+        &SET.spec,
+        &REQUIRE.spec,
+        &UNSET.spec,
+        &UMASK.spec,
+        &DEFAULT_COMMAND.spec,
+        &ONLY_FOR.spec,
     ],
     note: "",
 };

@@ -8,7 +8,15 @@ use crate::report::Result;
 
 pub static SECTION: Section = Section {
     title: "Files",
-    options: &[&COPY, &CONCAT, &TEMPLATE, &MKDIR, &MODE, &DIR_MODE, &OWNER],
+    options: &[
+        &COPY.spec,
+        &CONCAT.spec,
+        &TEMPLATE.spec,
+        &MKDIR.spec,
+        &MODE.spec,
+        &DIR_MODE.spec,
+        &OWNER.spec,
+    ],
     note: "
   OPTS is a comma list of mode=, dir-mode=, owner=, include=GLOB, exclude=GLOB and these words:
     optional  SRC may be missing or empty

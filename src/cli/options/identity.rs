@@ -4,22 +4,22 @@ use crate::cli::command::{Command, ONLY_RUN};
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
 use crate::plan::{self, Capability, Destination, Expected, Identity, UserRules, UserSpec};
+use crate::posix::PathBuf;
 use crate::report::Result;
-use std::path::PathBuf;
 
 pub static SECTION: Section = Section {
     title: "Identity",
     options: &[
-        &USER,
-        &KEEP_CAPS,
-        &KEEP_GROUPS,
-        &ALLOW_ESCALATION,
-        &EXPECT_UID,
-        &EXPECT_GID,
-        &HOME,
-        &WORKDIR,
-        &PASSWD,
-        &USERNAME,
+        &USER.spec,
+        &KEEP_CAPS.spec,
+        &KEEP_GROUPS.spec,
+        &ALLOW_ESCALATION.spec,
+        &EXPECT_UID.spec,
+        &EXPECT_GID.spec,
+        &HOME.spec,
+        &WORKDIR.spec,
+        &PASSWD.spec,
+        &USERNAME.spec,
     ],
     note: "",
 };

@@ -5,8 +5,8 @@ use crate::cli::command::Command;
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
 use crate::plan::{Messages, Parsed, Word};
+use crate::posix::PathBuf;
 use crate::report::{Format, Kind, LogSettings, Result, Strictness, Verbosity};
-use std::path::PathBuf;
 
 const ALL_BUT_DOCTOR: &[Command] = &[
     Command::Run,
@@ -18,15 +18,15 @@ const ALL_BUT_DOCTOR: &[Command] = &[
 pub static SECTION: Section = Section {
     title: "Messages",
     options: &[
-        &QUIET,
-        &VERBOSE,
-        &LOG_FORMAT,
-        &FORMAT,
-        &DENY,
-        &STRICT,
-        &ALLOW,
-        &NO_ENV,
-        &HELP,
+        &QUIET.spec,
+        &VERBOSE.spec,
+        &LOG_FORMAT.spec,
+        &FORMAT.spec,
+        &DENY.spec,
+        &STRICT.spec,
+        &ALLOW.spec,
+        &NO_ENV.spec,
+        &HELP.spec,
     ],
     note: "",
 };

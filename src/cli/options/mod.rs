@@ -10,17 +10,17 @@ pub mod volumes;
 pub mod waiting;
 
 use super::command::Command;
-use super::option::{AnyOpt, Section};
+use super::option::{Section, Spec};
 
 static KUBERNETES: Section = Section {
     title: "Only for Kubernetes",
     options: &[
-        &waiting::MESH,
-        &waiting::POD_ANNOTATIONS,
-        &supervision::SHUTDOWN,
-        &supervision::SHUTDOWN_URL,
-        &identity::KEEP_HOME,
-        &messages::TERMINATION_LOG,
+        &waiting::MESH.spec,
+        &waiting::POD_ANNOTATIONS.spec,
+        &supervision::SHUTDOWN.spec,
+        &supervision::SHUTDOWN_URL.spec,
+        &identity::KEEP_HOME.spec,
+        &messages::TERMINATION_LOG.spec,
     ],
     note: "",
 };
@@ -38,12 +38,12 @@ pub static SECTIONS: &[&Section] = &[
     &messages::SECTION,
 ];
 
-pub fn all() -> impl Iterator<Item = &'static dyn AnyOpt> {
+pub fn all() -> impl Iterator<Item = &'static Spec> {
     SECTIONS.iter().flat_map(|section| section.options).copied()
 }
 
-pub fn of(command: Command) -> Vec<&'static dyn AnyOpt> {
+pub fn of(command: Command) -> Vec<&'static Spec> {
     all()
-        .filter(|option| option.spec().commands.contains(&command))
+        .filter(|option| option.commands.contains(&command))
         .collect()
 }

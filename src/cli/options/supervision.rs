@@ -7,17 +7,18 @@ use crate::cli::command::{Command, ONLY_RUN};
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
 use crate::plan::{self, Shutdown, Supervision, Target, Watch};
+use crate::posix::PathBuf;
 use crate::report::Result;
-use std::path::PathBuf;
 
 pub static SECTION: Section = Section {
     title: "Supervision (each keeps podprep running, as CMD's parent)",
     options: &[
-        &INIT,
-        &SIGNAL_GROUP,
-        &WATCH,
-        &RELOAD_SIGNAL,
-        &RELOAD_PIDFILE,
+        &INIT.spec,
+        &SIGNAL_GROUP.spec,
+        &WATCH.spec,
+        &RELOAD_SIGNAL.spec,
+        &RELOAD_PIDFILE.spec,
+        &TRACE.spec,
     ],
     note: "",
 };
@@ -29,6 +30,10 @@ static INIT: Opt<bool> = Opt::switch("init")
 static SIGNAL_GROUP: Opt<bool> = Opt::switch("signal-group")
     .commands(ONLY_RUN)
     .help("forward signals to CMD's whole process group");
+
+static TRACE: Opt<bool> = Opt::switch("trace")
+    .commands(ONLY_RUN)
+    .help("log each call that the kernel refuses CMD and its children");
 
 pub static SHUTDOWN: Opt<Shutdown> = Opt::new("shutdown", "always|success|never", |word| {
     word.choice(&[
@@ -70,7 +75,9 @@ pub fn read(values: &Values) -> Result<Supervision> {
     };
     let is_watching = watch == Watch::All;
     let signal_group = values.switch(&SIGNAL_GROUP)?;
-    let implies_init = is_watching || signal_group || values.has_any(&[&SHUTDOWN, &SHUTDOWN_URL]);
+    let trace = values.switch(&TRACE)?;
+    let implies_init =
+        trace || is_watching || signal_group || values.has_any(&[&SHUTDOWN, &SHUTDOWN_URL]);
     let supervision = Supervision {
         init: values.switch(&INIT)? || implies_init,
         has_command: values.command == Command::Run,
@@ -81,6 +88,7 @@ pub fn read(values: &Values) -> Result<Supervision> {
         reload_signal: values.last(&RELOAD_SIGNAL)?,
         reload_pidfile: values.last(&RELOAD_PIDFILE)?,
         signal_group,
+        trace,
         emulation: None,
     };
 

@@ -7,7 +7,7 @@ use crate::report::Result;
 
 pub static SECTION: Section = Section {
     title: "Volumes",
-    options: &[&OWN, &SEED],
+    options: &[&OWN.spec, &SEED.spec],
     note: "
   Both take the OPTS owner=, exclude=GLOB and optional (PATH or SRC may be missing). --own also
   takes mode=, dir-mode= and quick (trust a PATH that is already right). --seed also takes

@@ -3,15 +3,15 @@
 use crate::cli::option::{Opt, Section};
 use crate::cli::values::Values;
 use crate::plan::{self, MeshChoice, Target, Waiting};
+use crate::posix::PathBuf;
 use crate::report::Result;
-use std::path::PathBuf;
 use std::time::Duration;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub static SECTION: Section = Section {
     title: "Waiting",
-    options: &[&WAIT, &TIMEOUT, &ON_TIMEOUT],
+    options: &[&WAIT.spec, &TIMEOUT.spec, &ON_TIMEOUT.spec],
     note: "",
 };
 

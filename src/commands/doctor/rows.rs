@@ -132,7 +132,16 @@ fn examine_home(subject: &Subject, in_passwd: Option<&Path>, table: &mut Table) 
 
 fn cwd(subject: &Subject) -> Result<String> {
     let Err(errno) = subject.cwd_access else {
-        return Ok(show(&subject.cwd).to_string());
+        let found = subject
+            .root
+            .locate(&subject.cwd)
+            .and_then(|path| stat(&path).ok());
+        let found = found.map(|stat| format!(" ({})", crate::report::attributes(&stat)));
+        return Ok(format!(
+            "{}{}",
+            show(&subject.cwd),
+            found.unwrap_or_default()
+        ));
     };
     Err(problem!(WorkdirUnusable,
         "{} cannot enter {}", subject.describe(), show(&subject.cwd);

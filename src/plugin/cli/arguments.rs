@@ -1,73 +1,91 @@
-//! What the subcommands share to declare their flags and to read them back.
+//! The flags that several subcommands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, ArgMatches, ValueHint, value_parser};
+use clap::{Args, ValueEnum, ValueHint};
 
 use crate::plugin::error::Error;
-use crate::plugin::inject::{Resources, parse_image};
 use crate::plugin::input::{self, Document};
+use crate::plugin::kubectl::Kubectl;
+use crate::plugin::lint::{self, Finding};
+use crate::plugin::output;
 
-/// `--NAME VALUE`.
-pub fn option(name: &'static str, value_name: &'static str) -> Arg {
-    Arg::new(name).long(name).value_name(value_name)
+/// Something was found, or still fails.
+pub const EXIT_FINDINGS: u8 = 1;
+
+#[derive(Args)]
+pub struct Manifests {
+    /// Read a YAML or JSON file, a directory of them, or - for standard input, which is the
+    /// default; can be repeated
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    filename: Vec<PathBuf>,
+    /// Read the subdirectories of each directory too
+    #[arg(short = 'R', long)]
+    recursive: bool,
 }
 
-/// `--NAME`, which takes no value.
-pub fn switch(name: &'static str) -> Arg {
-    Arg::new(name).long(name).action(ArgAction::SetTrue)
-}
-
-/// `-f`, as kubectl has it.
-pub fn filename() -> Arg {
-    option("filename", "FILE")
-        .short('f')
-        .help(
-            "Read a YAML or JSON file, a directory of them, or - for standard input, which is \
-             the default; can be repeated",
-        )
-        .action(ArgAction::Append)
-        .value_hint(ValueHint::AnyPath)
-        .value_parser(value_parser!(PathBuf))
-}
-
-/// `-R`, as kubectl has it.
-pub fn recursive() -> Arg {
-    switch("recursive")
-        .short('R')
-        .help("Read the subdirectories of each directory too")
-}
-
-/// Reads the input of a subcommand that declares `filename()` and `recursive()`.
-pub fn documents(matches: &ArgMatches) -> Result<Vec<Document>, Error> {
-    let paths = many(matches, "filename");
-    if matches.get_flag("recursive") {
-        input::load_recursively(&paths)
-    } else {
-        input::load(&paths)
+impl Manifests {
+    pub fn load(&self) -> Result<Vec<Document>, Error> {
+        if self.recursive {
+            input::load_recursively(&self.filename)
+        } else {
+            input::load(&self.filename)
+        }
     }
 }
 
-pub fn image() -> Arg {
-    option("image", "IMAGE")
-        .help("Take podprep from this image")
-        .value_parser(parse_image)
+#[derive(Args)]
+pub struct Cluster {
+    /// Look in this namespace
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// Use this context of the kubeconfig
+    #[arg(long, value_name = "NAME")]
+    context: Option<OsString>,
+    /// Use this kubeconfig
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    kubeconfig: Option<OsString>,
 }
 
-pub fn resources() -> Arg {
-    option("resources", "AMOUNTS")
-        .help("Give the added containers these requests and limits: cpu=100m,memory=64Mi or none")
-        .value_parser(value_parser!(Resources))
+impl Cluster {
+    pub fn kubectl(&self) -> Kubectl {
+        let mut cluster_flags = Vec::new();
+        for (name, value) in [
+            ("--kubeconfig=", &self.kubeconfig),
+            ("--context=", &self.context),
+        ] {
+            if let Some(value) = value {
+                let mut flag = OsString::from(name);
+                flag.push(value);
+                cluster_flags.push(flag);
+            }
+        }
+        Kubectl {
+            cluster_flags,
+            namespace: self.namespace.clone(),
+        }
+    }
 }
 
-/// The value of an option that is required or has a default.
-pub fn one<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> T {
-    let value = matches.get_one(name).cloned();
-    value.expect("the option is required or has a default")
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
-/// Every value of a repeatable option, in order.
-pub fn many<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> Vec<T> {
-    let values = matches.get_many(name).unwrap_or_default();
-    values.cloned().collect()
+#[derive(Args)]
+pub struct Report {
+    /// Print the findings in this format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+impl Report {
+    pub fn print(&self, findings: &[Finding]) -> Result<(), Error> {
+        output::print(&match self.output {
+            Format::Text => lint::to_text(findings),
+            Format::Json => lint::to_json(findings),
+        })
+    }
 }

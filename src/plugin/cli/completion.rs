@@ -3,14 +3,11 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Arg, ArgMatches, Command, ValueHint, value_parser};
+use clap::{Arg, Args, Command, ValueHint};
 use clap_complete::Shell;
 
-use super::arguments::one;
 use crate::plugin::error::Error;
 use crate::plugin::output;
-
-pub const NAME: &str = "completion";
 
 /// kubectl completes a plugin's words by running the program of this name, which can be a link to
 /// ours.
@@ -20,28 +17,24 @@ pub const KUBECTL_HELPER: &str = "kubectl_complete-podprep";
 const WITH_FILES: &str = ":0\n";
 const WITHOUT_FILES: &str = ":4\n";
 
-pub fn command() -> Command {
-    Command::new(NAME)
-        .about("Print a shell's completion script")
-        .arg(
-            Arg::new("shell")
-                .value_name("SHELL")
-                .help("Write the script for this shell")
-                .required(true)
-                .value_parser(value_parser!(Shell)),
-        )
+/// Print a shell's completion script
+#[derive(Args)]
+pub struct Completion {
+    /// Write the script for this shell
+    shell: Shell,
 }
 
-/// Prints the script that completes `root`, which is the whole command line.
-pub fn run(mut root: Command, matches: &ArgMatches) -> Result<ExitCode, Error> {
-    let shell: Shell = one(matches, "shell");
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut root, "kubectl-podprep", &mut script);
-    // For bash, clap_complete 4.6 spells the hyphen in the program's name in two ways, which then
-    // never match each other.
-    let script = String::from_utf8_lossy(&script);
-    output::print(&script.replace("kubectl__subcmd__podprep", "kubectl__podprep"))?;
-    Ok(ExitCode::SUCCESS)
+impl Completion {
+    /// Prints the script that completes `root`, which is the whole command line.
+    pub fn run(self, mut root: Command) -> Result<ExitCode, Error> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut root, "kubectl-podprep", &mut script);
+        // For bash, clap_complete 4.6 spells the hyphen in the program's name in two ways, which then
+        // never match each other.
+        let script = String::from_utf8_lossy(&script);
+        output::print(&script.replace("kubectl__subcmd__podprep", "kubectl__podprep"))?;
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
 /// Prints what the last of `words` could become, one candidate on each line.

@@ -2,93 +2,77 @@
 
 use std::process::ExitCode;
 
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::Args;
 
-use super::arguments::{documents, filename, image, many, option, recursive, resources, switch};
+use super::arguments::Manifests;
 use crate::plugin::error::Error;
-use crate::plugin::inject::{self, Options, Request};
+use crate::plugin::inject::{self, Options, Request, Resources};
 use crate::plugin::output;
 
-pub const NAME: &str = "inject";
-
-pub fn command() -> Command {
-    Command::new(NAME)
-        .about("Print the manifests with podprep added to the pods that ask for it")
-        .after_help(
-            "A pod asks by its podprep/ annotations, such as podprep/volumes: keys. The flags ask \
-             the same for every pod in the input.",
-        )
-        .arg(filename())
-        .arg(recursive())
-        .arg(image().help("Take podprep from this image; required, except as a Kustomize function"))
-        .arg(
-            list("volume", "NAME")
-                .help("Give the app its own copies of these volumes, named as in the pod spec")
-                .value_parser(inject::parse_name),
-        )
-        .arg(
-            option("mode", "MODE")
-                .help("Give the copies this mode, in octal [default: 0400]")
-                .value_parser(inject::parse_mode),
-        )
-        .arg(
-            option("owner", "USER[:GROUP]")
-                .help("Give the copies to this user of an image that starts as root")
-                .value_parser(inject::parse_owner),
-        )
-        .arg(choice("watch").help("With =false, copy once, and add no native sidecar"))
-        .arg(choice("atomic").help("Lay the copies out as the kubelet does [default: as --watch]"))
-        .arg(switch("passwd").help("Give the app a passwd entry and a home, whatever its uid"))
-        .arg(
-            list("writable", "PATH")
-                .help("Make these paths writable, starting with what the image has there")
-                .value_parser(inject::parse_writable),
-        )
-        .arg(
-            list("container", "NAME")
-                .help("Limit --passwd and --writable to these containers")
-                .value_parser(inject::parse_name),
-        )
-        .arg(resources())
+/// Print the manifests with podprep added to the pods that ask for it
+#[derive(Args)]
+#[command(
+    after_help = "A pod asks by its podprep/ annotations, such as podprep/volumes: keys. \
+                        The flags ask the same for every pod in the input, and are written to it."
+)]
+pub struct Inject {
+    #[command(flatten)]
+    manifests: Manifests,
+    /// Take podprep from this image; required, except as a Kustomize function
+    #[arg(long, value_parser = inject::parse_image)]
+    image: Option<String>,
+    /// Give the app its own copies of these volumes, named as in the pod spec
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    #[arg(value_parser = inject::parse_name)]
+    volume: Vec<String>,
+    /// Give the copies this mode, in octal [default: 0400, or 0500 for executables]
+    #[arg(long, value_parser = inject::parse_mode)]
+    mode: Option<u32>,
+    /// Give the copies to this user of an image that starts as root
+    #[arg(long, value_name = "USER[:GROUP]", value_parser = inject::parse_owner)]
+    owner: Option<String>,
+    /// With =false, copy once, and add no native sidecar
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    watch: Option<bool>,
+    /// Lay the copies out as the kubelet does [default: as --watch]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    atomic: Option<bool>,
+    /// Give the app a passwd entry and a home, whatever its uid
+    #[arg(long)]
+    passwd: bool,
+    /// Make these paths writable, starting with what the image has there
+    #[arg(long, value_name = "PATH", num_args = 1.., value_delimiter = ',')]
+    #[arg(value_parser = inject::parse_writable)]
+    writable: Vec<String>,
+    /// Limit --owner, --passwd and --writable to these containers
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    #[arg(value_parser = inject::parse_name)]
+    container: Vec<String>,
+    /// Give the added containers these requests and limits: cpu=100m,memory=64Mi or none
+    #[arg(long, value_name = "AMOUNTS")]
+    resources: Option<Resources>,
 }
 
-fn choice(name: &'static str) -> Arg {
-    option(name, "BOOL")
-        .num_args(0..=1)
-        .require_equals(true)
-        .default_missing_value("true")
-        .value_parser(clap::value_parser!(bool))
-}
-
-/// An option that takes several values, by commas, by spaces or by being repeated.
-fn list(name: &'static str, value_name: &'static str) -> Arg {
-    option(name, value_name)
-        .action(ArgAction::Append)
-        .num_args(1..)
-        .value_delimiter(',')
-}
-
-pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
-    let if_given = |name| matches.get_flag(name).then_some(true);
-    let flags = Request {
-        volumes: many(matches, "volume"),
-        mode: matches.get_one("mode").copied(),
-        owner: matches.get_one("owner").cloned(),
-        watch: matches.get_one("watch").copied(),
-        atomic: matches.get_one("atomic").copied(),
-        passwd: if_given("passwd"),
-        writable: many(matches, "writable"),
-        containers: many(matches, "container"),
-    };
-    let documents = documents(matches)?;
-    let config = inject::read_function_config(&documents)?;
-    let image = matches.get_one("image").cloned().or(config.image);
-    let resources = matches.get_one("resources").cloned().or(config.resources);
-    let options = Options {
-        image: image.ok_or(Error::NoImage)?,
-        resources: resources.unwrap_or_default(),
-        flags: flags.over(&config.request),
-    };
-    inject::inject(&documents, &options, output::Stdout::new())?;
-    Ok(ExitCode::SUCCESS)
+impl Inject {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        let flags = Request {
+            volumes: self.volume,
+            mode: self.mode,
+            owner: self.owner,
+            watch: self.watch,
+            atomic: self.atomic,
+            passwd: self.passwd.then_some(true),
+            writable: self.writable,
+            containers: self.container,
+        };
+        let documents = self.manifests.load()?;
+        let config = inject::read_function_config(&documents)?;
+        let options = Options {
+            image: self.image.or(config.image).ok_or(Error::NoImage)?,
+            resources: self.resources.or(config.resources).unwrap_or_default(),
+            flags: flags.over(&config.request),
+        };
+        inject::inject(&documents, &options, output::Stdout::new())?;
+        Ok(ExitCode::SUCCESS)
+    }
 }

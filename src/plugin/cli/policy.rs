@@ -2,57 +2,53 @@
 
 use std::process::ExitCode;
 
-use clap::{ArgAction, ArgMatches, Command};
+use clap::Args;
 
-use super::arguments::{image, many, one, option, resources};
 use crate::plugin::error::Error;
-use crate::plugin::{inject, output};
+use crate::plugin::inject::{self, Resources};
+use crate::plugin::output;
 
-pub const NAME: &str = "policy";
-
-pub fn command() -> Command {
-    Command::new(NAME)
-        .about("Print an admission policy that acts on podprep/ annotations in the API server")
-        .after_help("Install it with: kubectl podprep policy --image IMAGE | kubectl apply -f -")
-        .arg(image().required(true))
-        .arg(
-            option("api-version", "VERSION")
-                .help("Write this version: v1 from Kubernetes 1.36, v1beta1 for 1.34 and 1.35")
-                .value_parser(["v1", "v1beta1"])
-                .default_value("v1"),
-        )
-        .arg(
-            option("namespace", "NAME")
-                .short('n')
-                .help("Act only in these namespaces, and not in all; can be repeated")
-                .action(ArgAction::Append)
-                .value_delimiter(',')
-                .value_parser(parse_namespace),
-        )
-        .arg(
-            option("name", "NAME")
-                .default_value("podprep")
-                .value_parser(parse_namespace),
-        )
-        .arg(resources())
+/// Print an admission policy that acts on podprep/ annotations in the API server
+#[derive(Args)]
+#[command(
+    after_help = "Install it with: kubectl podprep policy --image IMAGE | kubectl apply -f -"
+)]
+pub struct Policy {
+    /// Take podprep from this image
+    #[arg(long, value_parser = inject::parse_image)]
+    image: String,
+    /// Write this version: v1 from Kubernetes 1.36, v1beta1 for 1.34 and 1.35
+    #[arg(long, value_name = "VERSION", value_parser = ["v1", "v1beta1"], default_value = "v1")]
+    api_version: String,
+    /// Act only in these namespaces, and not in all; can be repeated
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = parse_label)]
+    namespace: Vec<String>,
+    /// Call it this, so that another can serve other namespaces
+    #[arg(long, default_value = "podprep", value_parser = parse_label)]
+    name: String,
+    /// Give the added containers these requests and limits: cpu=100m,memory=64Mi or none
+    #[arg(long, value_name = "AMOUNTS")]
+    resources: Option<Resources>,
 }
 
-pub fn run(matches: &ArgMatches) -> Result<ExitCode, Error> {
-    output::print(&inject::policy(
-        &one::<String>(matches, "name"),
-        &one::<String>(matches, "api-version"),
-        &one::<String>(matches, "image"),
-        &matches.get_one("resources").cloned().unwrap_or_default(),
-        &many(matches, "namespace"),
-    ))?;
-    Ok(ExitCode::SUCCESS)
+impl Policy {
+    pub fn run(self) -> Result<ExitCode, Error> {
+        output::print(&inject::policy(
+            &self.name,
+            &self.api_version,
+            &self.image,
+            &self.resources.unwrap_or_default(),
+            &self.namespace,
+        ))?;
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
-fn parse_namespace(text: &str) -> Result<String, &'static str> {
+fn parse_label(text: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let has_dash_at_edge = text.starts_with('-') || text.ends_with('-');
     if !(1..=63).contains(&text.len()) || !text.chars().all(is_allowed) || has_dash_at_edge {
-        return Err("a namespace's name has up to 63 lower-case letters, digits and inner dashes");
+        return Err("such a name has up to 63 lower-case letters, digits and inner dashes");
     }
     Ok(text.to_owned())
 }

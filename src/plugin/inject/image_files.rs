@@ -9,7 +9,7 @@
 //! | `home`                    | `/.podprep/home`                       |
 //! | `files/PATH`              | `/PATH`                                |
 
-use std::path::Path;
+use crate::posix::Path;
 
 use super::added::{Kind, Names, TOKEN_DIRECTORY, is_authored};
 use super::request::{Request, parse_writable};

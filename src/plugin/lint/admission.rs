@@ -1,7 +1,7 @@
 //! What injected containers miss because admission dealt with the pod's own containers and not with
 //! them.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use super::finding::Fault;
 use super::subject::Subject;

@@ -266,12 +266,7 @@ pub fn shutdown_before_retry(subject: &Subject) -> Vec<Fault> {
         let cause = "it stops the sidecar even when it fails; its restart policy then starts it \
                      again in the same pod, where the sidecar is gone for good";
         let fix = format!("{fix}, or restartPolicy: Never so that each try gets a new pod");
-        let fault = Fault::error(app, cause, fix).error_only_if(is_known && !lost.is_empty());
-        if pod.restart_policy == Some("OnFailure") {
-            faults.push(fault);
-        } else {
-            faults.push(fault);
-        }
+        faults.push(Fault::error(app, cause, fix).error_only_if(is_known && !lost.is_empty()));
     }
     faults
 }

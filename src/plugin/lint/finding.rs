@@ -34,6 +34,16 @@ pub struct Fault {
     /// Lines of a status, an event or a log that show it.
     pub evidence: Vec<String>,
     pub fix: String,
+    /// The volume that is at fault, for `why`'s cure.
+    pub volume: Option<String>,
+    /// What may be the cause, where `why` can prove none.
+    pub suspects: Vec<Suspect>,
+}
+
+pub struct Suspect {
+    pub rule: &'static str,
+    pub message: String,
+    pub fix: String,
 }
 
 impl Fault {
@@ -46,6 +56,8 @@ impl Fault {
             message: message.into(),
             evidence: Vec::new(),
             fix: fix.into(),
+            volume: None,
+            suspects: Vec::new(),
         }
     }
 
@@ -72,6 +84,11 @@ impl Fault {
         Self { severity, ..self }
     }
 
+    pub fn in_volume(self, name: &str) -> Self {
+        let volume = Some(name.to_owned());
+        Self { volume, ..self }
+    }
+
     /// An error that is not proved is a warning.
     pub fn error_only_if(self, is_proved: bool) -> Self {
         if is_proved {
@@ -90,15 +107,6 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Whether it makes the exit code 1.
-    pub fn fails(&self, strict: bool) -> bool {
-        match self.fault.severity {
-            Severity::Error => true,
-            Severity::Warning => strict,
-            Severity::Note => false,
-        }
-    }
-
     fn lines(&self) -> Vec<String> {
         let fault = &self.fault;
         let mut heading = format!("{}[{}]: {}", fault.severity.name(), self.rule, self.object);
@@ -111,6 +119,10 @@ impl Finding {
         let mut lines = vec![heading, format!("  cause: {}", fault.message)];
         lines.extend(fault.evidence.iter().map(|line| format!("  seen:  {line}")));
         lines.push(format!("  fix:   {}", fault.fix));
+        for suspect in &fault.suspects {
+            lines.push(format!("  suspect[{}]: {}", suspect.rule, suspect.message));
+            lines.push(format!("    fix: {}", suspect.fix));
+        }
         lines
     }
 
@@ -125,6 +137,12 @@ impl Finding {
         });
         if !self.fault.evidence.is_empty() {
             entry["evidence"] = json!(self.fault.evidence);
+        }
+        if !self.fault.suspects.is_empty() {
+            let suspects = self.fault.suspects.iter();
+            entry["suspects"] = suspects
+                .map(|it| json!({"rule": it.rule, "message": it.message, "fix": it.fix}))
+                .collect();
         }
         entry
     }

@@ -20,7 +20,7 @@ mod start;
 mod subject;
 mod waiting;
 
-pub use finding::{Fault, Finding, Severity, to_json, to_text};
+pub use finding::{Fault, Finding, Severity, Suspect, to_json, to_text};
 
 use subject::Subject;
 

@@ -1,6 +1,6 @@
 //! Files whose mode is wider than their reader takes, or than their author meant.
 
-use std::path::{Path, PathBuf};
+use crate::posix::{Path, PathBuf};
 
 use super::finding::{Fault, Severity};
 use super::picky::{self, Picky, Use};
@@ -236,7 +236,8 @@ fn too_open(subject: &Subject, container: &Container, used: &Use) -> Option<Faul
         );
     }
     let is_proved = used.is_direct && used.picky.is_fatal();
-    Some(Fault::error(container, cause, fix).error_only_if(is_proved))
+    let fault = Fault::error(container, cause, fix).in_volume(mount.volume);
+    Some(fault.error_only_if(is_proved))
 }
 
 pub fn decimal_mode(subject: &Subject) -> Vec<Fault> {

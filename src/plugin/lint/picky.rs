@@ -1,7 +1,7 @@
 //! The one table of the programs that mind a file's mode or owner, and how a manifest shows that
 //! one of them reads a file.
 
-use std::path::{Path, PathBuf};
+use crate::posix::{Path, PathBuf};
 
 use crate::plugin::model::script::{self, base_name};
 use crate::plugin::model::{Container, is_known};

@@ -1,6 +1,6 @@
 //! podprep's own arguments: whether it takes them, and whether the mounts bear them out.
 
-use std::path::{Path, PathBuf};
+use crate::posix::{Path, PathBuf};
 
 use super::finding::{Fault, Severity};
 use super::subject::Subject;

@@ -1,7 +1,7 @@
 //! Secret files that their reader cannot open.
 
+use crate::posix::Path;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use super::finding::Fault;
 use super::modes::owner_name;
@@ -45,7 +45,8 @@ pub fn secret_unreadable(subject: &Subject) -> Vec<Fault> {
                        stage the volume as well if the app insists on an owner-only file";
             // A constraint that is out of sight may force an fsGroup.
             let is_proved = !subject.openshift.is_in_doubt;
-            faults.push(Fault::error(container, cause, fix).error_only_if(is_proved));
+            let fault = Fault::error(container, cause, fix).in_volume(volume);
+            faults.push(fault.error_only_if(is_proved));
         }
     }
     faults

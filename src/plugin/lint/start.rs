@@ -1,6 +1,6 @@
 //! What a manifest shows about a container's own start.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use super::finding::Fault;
 use super::subject::Subject;

@@ -1,6 +1,6 @@
 //! Waiting for a proxy: too early, or not at all.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use super::finding::Fault;
 use super::subject::Subject;

@@ -1,6 +1,6 @@
 //! One container, with what it inherits from its pod filled in.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use super::image;
 use super::injected::{Duty, Injected};
@@ -144,12 +144,27 @@ impl<'a> Container<'a> {
             .is_some_and(|podprep| podprep.sources().any(|source| mount.overlaps(source)))
     }
 
+    /// The field of the spec that holds it.
+    pub fn list(&self) -> &'static str {
+        match self.role {
+            Role::Main => "containers",
+            Role::Init | Role::NativeSidecar => "initContainers",
+        }
+    }
+
+    /// `list` is `add` or `drop`.
+    pub fn capabilities(&self, list: &str) -> Vec<&'a str> {
+        let path = format!("securityContext.capabilities.{list}");
+        self.node.texts(&path).unwrap_or_default()
+    }
+
     /// Whether it has this one of the runtime's default capabilities, should it run as root.
     pub fn keeps_capability(&self, name: &str) -> bool {
         let is_listed = |list: &str| {
-            let path = format!("securityContext.capabilities.{list}");
-            let names = self.node.texts(&path).unwrap_or_default();
-            let mut names = names.iter().map(|it| it.trim_start_matches("CAP_"));
+            let mut names = self
+                .capabilities(list)
+                .into_iter()
+                .map(|it| it.trim_start_matches("CAP_"));
             names.any(|it| it.eq_ignore_ascii_case(name) || it.eq_ignore_ascii_case("ALL"))
         };
         let is_privileged = matches!(self.node.flag("securityContext.privileged"), Ok(Some(true)));

@@ -30,4 +30,4 @@ pub use object::{Object, objects};
 pub use pod::Pod;
 pub use process::is_known;
 pub use quantity::Quantity;
-pub use volume::{Files, Store, VolumeKind};
+pub use volume::{Files, Store, Volume, VolumeKind};

@@ -1,6 +1,6 @@
 //! One entry of a container's `volumeMounts`.
 
-use std::path::{Path, PathBuf};
+use crate::posix::{Path, PathBuf};
 
 use crate::plugin::error::Invalid;
 use crate::plugin::yaml::Node;

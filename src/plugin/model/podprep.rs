@@ -4,9 +4,9 @@
 //! does not show (a `valueFrom`, the image's WORKDIR or ENV) stands in the plan as `$(NAME)`, so
 //! that a rule can tell a path which it may judge from one which it may not: see `is_known`.
 
+use crate::posix::{Path, PathBuf};
 use std::ffi::OsString;
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
 
 use super::podprep_call::{Arguments, arguments, scope};
 use super::process::{Process, is_known};

@@ -1,6 +1,6 @@
 //! One volume, and the modes and owners that it asks for.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use super::mount::Mount;
 use crate::plugin::error::Invalid;
@@ -17,10 +17,13 @@ pub enum VolumeKind {
     Csi,
     Image,
     EmptyDir,
+    /// The kubelet can apply an fsGroup to one, if its driver lets it.
+    Claim,
+    HostPath,
     Other,
 }
 
-const KINDS: [(&str, VolumeKind); 7] = [
+const KINDS: [(&str, VolumeKind); 10] = [
     ("secret", VolumeKind::Secret),
     ("configMap", VolumeKind::ConfigMap),
     ("projected", VolumeKind::Projected),
@@ -28,12 +31,18 @@ const KINDS: [(&str, VolumeKind); 7] = [
     ("csi", VolumeKind::Csi),
     ("image", VolumeKind::Image),
     ("emptyDir", VolumeKind::EmptyDir),
+    ("persistentVolumeClaim", VolumeKind::Claim),
+    ("ephemeral", VolumeKind::Claim),
+    ("hostPath", VolumeKind::HostPath),
 ];
 
 impl VolumeKind {
     /// Whether the kubelet mounts it read-only, whatever the mount says.
     pub fn is_read_only(self) -> bool {
-        !matches!(self, Self::Csi | Self::EmptyDir | Self::Other)
+        matches!(
+            self,
+            Self::Secret | Self::ConfigMap | Self::Projected | Self::DownwardApi | Self::Image
+        )
     }
 }
 
@@ -140,6 +149,10 @@ impl<'a> Volume<'a> {
             self.written_modes
                 .extend(item.get("mode").unwrap_or_default());
         }
+    }
+
+    pub fn holds_secrets(&self) -> bool {
+        self.files.iter().any(|files| files.store == Store::Secret)
     }
 
     pub fn has_executables(&self) -> bool {

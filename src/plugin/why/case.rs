@@ -1,61 +1,62 @@
 //! One failure, joined to its pod's spec: what a symptom is judged by, and its cure is made from.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use serde_json::{Value, json};
 
+use super::complaint::Complaint;
+use super::cure::{Change, Diagnosis};
 use super::failure::Failure;
-use super::patch::Patcher;
-use super::{excerpt, fields};
+use super::fields;
 use crate::plugin::lint::Finding;
 use crate::plugin::model::injectors::Injection;
-use crate::plugin::model::{Container, Mount, Pod};
+use crate::plugin::model::{Container, Mount, Namespace, Pod, Volume, VolumeKind};
 use crate::plugin::yaml::Node;
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     /// The pod as it was admitted, or the template of one that was refused.
     pub pod: &'a Pod<'a>,
+    /// The pod as its author wrote it, which lacks the containers that admission adds.
+    pub template: &'a Pod<'a>,
+    pub namespace: &'a Namespace<'a>,
     /// What each mesh's injector has done to the pod.
     pub injections: &'a [Injection],
     pub failure: &'a Failure<'a>,
-    /// The line of a log or a status that has one of the symptom's signs.
-    pub line: &'a str,
+    pub complaint: &'a Complaint,
     /// What `lint` says of the pod.
     pub findings: &'a [Finding],
-    pub patcher: &'a Patcher<'a>,
     /// podprep's image, for a cure that adds it.
-    pub image: &'a str,
+    pub image: Option<&'a str>,
 }
 
-pub struct Diagnosis {
-    pub cause: String,
-    pub fix: String,
+/// What a path is on.
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Image,
+    /// /proc, /sys or /dev.
+    Kernel,
+    Volume(Mounted<'a>),
 }
 
-impl Diagnosis {
-    /// A symptom's judge returns an `Option`.
-    pub fn some(cause: impl Into<String>, fix: impl Into<String>) -> Option<Diagnosis> {
-        Some(Diagnosis {
-            cause: cause.into(),
-            fix: fix.into(),
-        })
-    }
-}
-
-/// A mount, and what its volume is.
+#[derive(Clone, Copy)]
 pub struct Mounted<'a> {
     pub mount: &'a Mount<'a>,
-    pub volume: &'a Node,
+    pub volume: &'a Volume<'a>,
 }
 
 impl Mounted<'_> {
-    /// The first of these that is the volume's kind.
-    pub fn kind_among(&self, kinds: &[&'static str]) -> Option<&'static str> {
-        kinds
-            .iter()
-            .copied()
-            .find(|kind| fields::get(self.volume, kind).is_some())
+    /// Whether the kubelet fills it, with root's files, and mounts it read-only.
+    pub fn is_projected(&self) -> bool {
+        self.volume.can_be_staged && self.volume.kind != VolumeKind::Csi
+    }
+
+    /// Whether it outlasts the pod, or at least is no part of it.
+    pub fn is_storage(&self) -> bool {
+        matches!(
+            self.volume.kind,
+            VolumeKind::Claim | VolumeKind::HostPath | VolumeKind::Other
+        )
     }
 }
 
@@ -64,26 +65,18 @@ impl<'a> Case<'a> {
         self.failure.container
     }
 
-    /// Whether the line has one of these, which are in lower case.
     pub fn says(&self, signs: &[&str]) -> bool {
-        let line = self.line.to_lowercase();
-        signs.iter().any(|sign| line.contains(sign))
+        self.complaint.says(signs)
     }
 
-    /// The file that the line complains of.
+    /// The file that is complained of.
     pub fn path(&self) -> Option<&'a Path> {
-        excerpt::paths_in(self.line).first().copied()
+        self.complaint.path()
     }
 
     pub fn mounts(&self) -> Vec<Mounted<'a>> {
-        let mounts = self
-            .container()
-            .map(|container| container.mounts.as_slice());
-        mounts
-            .unwrap_or_default()
-            .iter()
-            .filter_map(|mount| self.mounted(mount))
-            .collect()
+        let mounts = self.container().into_iter().flat_map(|it| &it.mounts);
+        mounts.filter_map(|mount| self.mounted(mount)).collect()
     }
 
     /// The mount that a path of the failing container lies in.
@@ -92,71 +85,102 @@ impl<'a> Case<'a> {
     }
 
     fn mounted(&self, mount: &'a Mount<'a>) -> Option<Mounted<'a>> {
-        let volume = fields::named(self.pod.spec, "volumes", mount.volume)?;
+        let volume = self.pod.volumes.get(mount.volume)?;
         Some(Mounted { mount, volume })
+    }
+
+    pub fn place_of(&self, path: &Path) -> Place<'a> {
+        match self.mount_of(path) {
+            Some(mounted) => Place::Volume(mounted),
+            None if ["/proc", "/sys", "/dev"]
+                .iter()
+                .any(|top| path.starts_with(top)) =>
+            {
+                Place::Kernel
+            }
+            None => Place::Image,
+        }
+    }
+
+    /// The uid that was refused. An entrypoint may have left the container's own.
+    pub fn uid(&self) -> Option<u32> {
+        let traced = self.complaint.trace.as_ref().and_then(|trace| trace.uid);
+        traced.or(self.failure.uid)
+    }
+
+    /// Whether the container's first process is root's, as far as can be told.
+    pub fn starts_as_root(&self) -> bool {
+        match self.failure.uid {
+            Some(uid) => uid == 0,
+            None => self.container().is_some_and(|it| !it.is_non_root),
+        }
     }
 
     /// `uid 1000`, as far as that is known.
     pub fn user(&self) -> String {
-        match self.failure.uid {
+        match self.uid() {
             Some(uid) => format!("uid {uid}"),
             None => "the image's user".to_owned(),
         }
     }
 
-    /// `lint`'s finding of this rule, about this container.
-    pub fn finding(&self, rule: &str, container: &Container) -> Option<&'a Finding> {
-        let is_about_it =
-            |finding: &&Finding| finding.fault.container.as_deref() == Some(container.name);
-        self.findings
-            .iter()
-            .filter(is_about_it)
-            .find(|finding| finding.rule == rule)
+    /// Whether a cure may add root or a capability. Where the Namespace could not be read, a pod
+    /// that forswears root is taken to have to.
+    pub fn admits_root(&self) -> bool {
+        let namespace = self.namespace;
+        if !namespace.is_described {
+            return !self.container().is_some_and(|it| it.demands_non_root);
+        }
+        namespace.label("pod-security.kubernetes.io/enforce") != Some("restricted")
+            && namespace.uids.is_empty()
     }
 
-    pub fn patch_spec(&self, spec: Value) -> String {
-        self.patcher.merge(json!({ "spec": spec }))
+    /// `lint`'s finding of this rule, about this container.
+    pub fn finding(&self, rule: &str, container: &Container) -> Option<&'a Finding> {
+        let mut findings = self.findings.iter().filter(|finding| finding.rule == rule);
+        findings.find(|finding| finding.fault.container.as_deref() == Some(container.name))
+    }
+
+    pub fn volume_node(&self, name: &str) -> Option<&'a Node> {
+        fields::named(self.pod.spec, "volumes", name)
     }
 
     /// Changes one container, and perhaps more of the spec.
     pub fn patch_container(
         &self,
+        mut diagnosis: Diagnosis,
         container: &Container,
         mut change: Value,
         mut spec: Value,
-    ) -> String {
-        let Some((list, _)) = self.patcher.position(container.name) else {
-            return format!(
-                "a webhook adds {}, so have that set {change} in it",
-                container.name
-            );
+    ) -> Diagnosis {
+        let Some(written) = self.template.container(container.name) else {
+            let name = container.name;
+            diagnosis.advice +=
+                &format!("; a webhook adds {name}, so have that set {change} in it");
+            return diagnosis;
         };
         change["name"] = container.name.into();
-        spec[list] = json!([change]);
-        self.patch_spec(spec)
+        spec[written.list()] = json!([change]);
+        diagnosis.patching_spec(spec)
     }
 
     /// The cure that adds an item to one of podprep's annotations, which will then `effect`.
-    pub fn annotate(&self, key: &str, item: &str, effect: &str) -> String {
-        let present = self.pod.annotation(key);
-        let mut items: Vec<&str> = present
-            .unwrap_or_default()
-            .split(',')
-            .map(str::trim)
-            .collect();
+    pub fn annotate(&self, cause: String, key: &str, item: &str, effect: &str) -> Diagnosis {
+        let present = self.pod.annotation(key).unwrap_or_default();
+        let mut items: Vec<&str> = present.split(',').map(str::trim).collect();
         if items.contains(&item) {
-            return format!(
+            let advice = format!(
                 "the pod has the annotation {key}, and nothing acted on it: install the output of \
                  `kubectl podprep policy` and start the pod again, or pass its manifest through \
                  `kubectl podprep inject`"
             );
+            return Diagnosis::new(cause, advice);
         }
         items.retain(|item| !["", "false"].contains(item));
         items.push(item);
+        let advice = format!("have podprep's admission policy, or inject, {effect}");
         let annotations = json!({key: items.join(", ")});
-        format!(
-            "have podprep's admission policy, or inject, {effect}: {}",
-            self.patcher.annotate(annotations)
-        )
+        let patch = json!({"metadata": {"annotations": annotations}});
+        Diagnosis::new(cause, advice).with(Change::Merge(patch))
     }
 }

@@ -1,24 +1,23 @@
 //! All that `why` reasons from, whether it came from a cluster or from dumps.
 
+use std::collections::HashMap;
+
 use crate::plugin::error::Error;
 use crate::plugin::input::Document;
 use crate::plugin::model::{self, Object};
 
-/// How much of each log is read. The line that ends a program is among its last.
-pub const MAX_LOG_LINES: usize = 40;
+/// How much of each log is read. The line that ends a program is among its last, but a
+/// stack trace may follow it.
+pub const MAX_LOG_LINES: usize = 200;
 
 #[derive(Default)]
 pub struct Evidence {
     /// Pods, their owners and events.
     pub documents: Vec<Document>,
-    /// Older runs first.
-    pub logs: Vec<Log>,
-}
-
-pub struct Log {
-    /// The pod and the container. A dump may not say whose it is.
-    pub source: Option<(String, String)>,
-    pub text: String,
+    /// By pod and container, with older runs first.
+    logs: HashMap<(String, String), Vec<String>>,
+    /// The lines of a dump that does not say whose they are.
+    unclaimed: Vec<String>,
 }
 
 impl Evidence {
@@ -38,34 +37,31 @@ impl Evidence {
             let prefixed = line.strip_prefix("[pod/").and_then(|rest| {
                 let (names, text) = rest.split_once("] ")?;
                 let (pod, container) = names.split_once('/')?;
-                Some(((pod.to_owned(), container.to_owned()), text))
+                Some(((pod, container), text))
             });
-            self.logs.push(match prefixed {
-                Some((source, text)) => Log {
-                    source: Some(source),
-                    text: text.to_owned(),
-                },
-                None => Log {
-                    source: None,
-                    text: line.to_owned(),
-                },
-            });
+            match prefixed {
+                Some(((pod, container), text)) => self.add_log(pod, container, text),
+                None => self.unclaimed.push(line.to_owned()),
+            }
         }
+        let excess = self.unclaimed.len().saturating_sub(MAX_LOG_LINES);
+        self.unclaimed.drain(..excess);
+    }
+
+    pub fn add_log(&mut self, pod: &str, container: &str, text: &str) {
+        let log = self.logs.entry((pod.to_owned(), container.to_owned()));
+        log.or_default().extend(text.lines().map(String::from));
     }
 
     /// The last lines that a container logged, oldest first.
     pub fn log_of(&self, pod: &str, container: &str) -> Vec<String> {
-        let is_its = |log: &&Log| match &log.source {
-            Some((of_pod, of_container)) => of_pod == pod && of_container == container,
-            None => true,
-        };
-        let lines = self
-            .logs
+        let own = self.logs.get(&(pod.to_owned(), container.to_owned()));
+        let lines = own.unwrap_or(&self.unclaimed);
+        // A trace is short, and the refusal that matters may be its first.
+        let start = lines.len().saturating_sub(MAX_LOG_LINES);
+        let traced = lines[..start]
             .iter()
-            .filter(is_its)
-            .flat_map(|log| log.text.lines());
-        let lines: Vec<&str> = lines.filter(|line| !line.trim().is_empty()).collect();
-        let last = &lines[lines.len().saturating_sub(MAX_LOG_LINES)..];
-        last.iter().map(|line| (*line).to_owned()).collect()
+            .filter(|line| line.contains("call-refused"));
+        traced.chain(&lines[start..]).cloned().collect()
     }
 }

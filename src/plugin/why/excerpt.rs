@@ -1,123 +1,167 @@
-//! What may be taken from a log.
+//! What may be shown of a log.
 //!
-//! A log is written by the app, so it may hold secrets, and text that is meant to steer a terminal
-//! or to be pasted into a shell. A line is shown only through `inert`, and only `paths_in` lets any
-//! of it into a cure.
+//! A log is written by the app, so it may hold secrets, and text that is meant to steer a terminal.
+//! All that `why` prints goes through a `Mask`, which knows the pod's `env`.
 
-use std::path::{Component, Path};
+use crate::plugin::model::Pod;
 
-const MAX_CHARACTERS: usize = 300;
 /// A shorter value, such as `1` or `on`, is in every line and gives nothing away.
-const MIN_MASKED_BYTES: usize = 4;
+const MIN_IN_EXCERPT: usize = 4;
+/// In podprep's own sentences a shorter value is a word that they share by chance.
+const MIN_IN_PROSE: usize = 8;
+const HIDDEN: &str = "***";
+/// A parameter of a URL or a connection string whose name has one of these holds a secret.
+const SECRET_WORDS: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "sig"];
 
-/// The line without URL passwords, the values of `env` or control characters, and cut short.
-pub fn inert(line: &str, env: &[(&str, Option<&str>)]) -> String {
-    let mut line = without_url_passwords(line);
-    let mut values: Vec<(&str, &str)> = Vec::new();
-    for (name, value) in env {
-        // A log has one line of a value at a time.
-        let lines = value.unwrap_or_default().lines().map(str::trim);
-        values.extend(
-            lines
-                .filter(|part| part.len() >= MIN_MASKED_BYTES)
-                .map(|part| (*name, part)),
+pub struct Mask {
+    /// Each value with its variable's name, the longest first: masking a part would leave the rest.
+    values: Vec<(String, String)>,
+    /// What a cure must be able to name, even if a variable holds it too.
+    names: Vec<String>,
+}
+
+impl Mask {
+    pub fn new(pod: &Pod, object_names: &[&str]) -> Mask {
+        let mut values = Vec::new();
+        let mut names: Vec<&str> = object_names.to_vec();
+        names.extend(pod.volumes.keys());
+        for container in &pod.containers {
+            names.push(container.name);
+            let expanded = container.process.environment();
+            let written = container.process.env.iter();
+            let written = written.filter_map(|(name, value)| Some((*name, (*value)?)));
+            for (name, value) in written.chain(expanded.iter()) {
+                let parts = parts_of(value).into_iter();
+                values.extend(parts.map(|part| (plain(part), name.to_owned())));
+            }
+        }
+        values.retain(|(value, name)| {
+            value.len() >= MIN_IN_EXCERPT && *value != format!("$({name})")
+        });
+        values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        let names = names.into_iter().map(String::from).collect();
+        Mask { values, names }
+    }
+
+    /// The line without secrets or control characters, and cut to this many characters.
+    pub fn excerpt(&self, line: &str, length: usize) -> String {
+        let line = replace(&plain(line), &Vec::from_iter(&self.values));
+        let mut line = without_credentials(line.trim());
+        if let Some((end, _)) = line.char_indices().nth(length) {
+            line.replace_range(end.., "...");
+        }
+        line
+    }
+
+    /// A sentence or a patch of podprep's own, into which a path or a name may have brought a value.
+    pub fn prose(&self, text: &str) -> String {
+        let is_secret = |(value, _): &&(String, String)| {
+            value.len() >= MIN_IN_PROSE
+                && !value.starts_with('/')
+                && !self.names.iter().any(|name| name.contains(value))
+        };
+        replace(text, &Vec::from_iter(self.values.iter().filter(is_secret)))
+    }
+}
+
+/// A log has one line of a value at a time, and may have only the credentials of a URL.
+fn parts_of(value: &str) -> Vec<&str> {
+    let mut parts = vec![value];
+    for line in value.lines().map(str::trim) {
+        parts.push(line);
+        parts.extend(
+            credentials_in(line)
+                .into_iter()
+                .flat_map(|it| it.split(':')),
         );
     }
-    // The longest first, or masking a part would leave the rest of it.
-    values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+    parts
+}
+
+fn replace(text: &str, values: &[&(String, String)]) -> String {
+    let present: Vec<_> = values
+        .iter()
+        .filter(|(value, _)| text.contains(value))
+        .collect();
     let mut masked = String::new();
-    let mut rest = line.trim();
+    let mut rest = text;
     while let Some(character) = rest.chars().next() {
-        if masked.len() > 4 * MAX_CHARACTERS {
-            break;
-        }
-        if let Some((name, value)) = values.iter().find(|(_, value)| rest.starts_with(value)) {
-            masked += &format!("$({name})");
-            rest = &rest[value.len()..];
-        } else {
+        let Some((value, name)) = present.iter().find(|(value, _)| rest.starts_with(value)) else {
             masked.push(character);
             rest = &rest[character.len_utf8()..];
+            continue;
+        };
+        let reference = format!("$({name})");
+        let is_telling = values.iter().any(|(value, _)| reference.contains(value));
+        masked += if is_telling { HIDDEN } else { &reference };
+        rest = &rest[value.len()..];
+    }
+    masked
+}
+
+/// Without controls, or the marks that reorder or break a line.
+fn plain(text: &str) -> String {
+    let steers_display = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.replace('\t', " ").replace(steers_display, "\u{fffd}")
+}
+
+/// The user and password of each URL, either of which may be a token, and the secret parameters.
+fn credentials_in(line: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for word in line.split(' ') {
+        // A password may itself hold `@`, `:` or `/`.
+        let authority = word
+            .split_once("://")
+            .and_then(|(_, rest)| rest.rsplit_once('@'));
+        found.extend(authority.map(|(credentials, _)| credentials));
+        for parameter in word.split(['?', '&', ';', '"', '\'']) {
+            if let Some((name, value)) = parameter.split_once('=')
+                && !value.starts_with(['/', '$'])
+                && SECRET_WORDS
+                    .iter()
+                    .any(|word| name.to_lowercase().contains(word))
+            {
+                found.push(value);
+            }
         }
     }
-    line = masked
-        .replace('\t', " ")
-        .replace(steers_display, "\u{fffd}");
-    if let Some((end, _)) = line.char_indices().nth(MAX_CHARACTERS) {
-        line.replace_range(end.., "...");
-    }
-    line
+    found.retain(|part| !part.is_empty());
+    found
 }
 
-/// Controls, and the marks that reorder or break a line.
-fn steers_display(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// A password may itself hold `@`, `:` or `/`, so all is masked from the first `:` to the last `@`.
-fn without_url_passwords(line: &str) -> String {
+fn without_credentials(line: &str) -> String {
     let mask = |word: &str| {
-        if let Some((scheme, rest)) = word.split_once("://")
-            && let Some((credentials, host)) = rest.rsplit_once('@')
-        {
-            // With no user before it, it is a token.
-            return match credentials.split_once(':') {
-                Some((user, _)) => format!("{scheme}://{user}:***@{host}"),
-                None => format!("{scheme}://***@{host}"),
-            };
+        let mut masked = word.to_owned();
+        for secret in credentials_in(word) {
+            masked = masked.replace(&format!("://{secret}@"), &format!("://{HIDDEN}@"));
+            masked = masked.replace(&format!("={secret}"), &format!("={HIDDEN}"));
         }
-        word.to_owned()
+        masked
     };
     line.split(' ').map(mask).collect::<Vec<_>>().join(" ")
 }
 
-/// The absolute paths in a line that are all `[A-Za-z0-9._/-]`, last first: a program names
-/// itself before the file that it failed on.
-pub fn paths_in(line: &str) -> Vec<&Path> {
-    let words = line.split([
-        ' ', '\t', '"', '\'', '`', '‘', '’', '(', ')', '[', ']', '=', ',',
-    ]);
-    let words = words.map(|word| word.trim_end_matches([':', '.', ';', '\\']));
-    let is_plain = |word: &&str| {
-        word.bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"._/-".contains(&byte))
-    };
-    let paths = words
-        .filter(|word| word.starts_with('/'))
-        .filter(is_plain)
-        .map(Path::new);
-    paths
-        .filter(|path| path.components().all(|part| part != Component::ParentDir))
-        .rev()
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::without_credentials;
 
     #[test]
-    fn a_password_with_separators_in_it_is_masked_whole() {
-        assert_eq!(
-            inert("dial postgres://app:p@s:s/w@db/x failed", &[]),
-            "dial postgres://app:***@db/x failed"
-        );
-        assert_eq!(inert("https://token@host/", &[]), "https://***@host/");
-        assert_eq!(inert("http://host:80/", &[]), "http://host:80/");
-    }
-
-    #[test]
-    fn a_value_is_masked_even_where_the_line_is_cut() {
-        let line = format!("{}hunter2hunter2", "x".repeat(MAX_CHARACTERS - 8));
-        assert!(!inert(&line, &[("P", Some("hunter2hunter2"))]).contains("hunter"));
-    }
-
-    #[test]
-    fn only_plain_paths_are_taken() {
-        let line = "/bin/app: open '/data/a.db': /x$(reboot) /y/../z /a;b \"/tmp/b\".";
-        assert_eq!(
-            paths_in(line),
-            ["/tmp/b", "/data/a.db", "/bin/app"].map(Path::new)
-        );
+    fn credentials_with_separators_in_them_are_masked_whole() {
+        for (line, masked) in [
+            (
+                "dial postgres://app:p@s:s/w@db/x failed",
+                "dial postgres://***@db/x failed",
+            ),
+            (
+                "https://token:x@host/?sslpassword=y&a=b",
+                "https://***@host/?sslpassword=***&a=b",
+            ),
+            ("http://host:80/ keyfile=/k", "http://host:80/ keyfile=/k"),
+        ] {
+            assert_eq!(without_credentials(line), masked);
+        }
     }
 }

@@ -1,58 +1,71 @@
 //! From the failures of a pod or workload to findings.
 
-use std::ffi::OsString;
-
-use super::case::{Case, Diagnosis};
+use super::case::Case;
+use super::command::{Commands, typed};
+use super::complaint::Complaint;
+use super::cure::{Change, Diagnosis};
 use super::evidence::Evidence;
-use super::failure::{self, Failure, State};
+use super::excerpt::Mask;
+use super::failure::{self, State};
+use super::family::Family;
+use super::fields;
 use super::gather::MAX_PODS;
-use super::patch::Patcher;
-use super::symptoms::SYMPTOMS;
-use super::{excerpt, family};
+use super::judge::{Judgement, Verdict, judge};
 use crate::mesh::Mesh;
-use crate::plugin::error::Error;
-use crate::plugin::lint::{self, Fault, Finding, Severity};
+use crate::plugin::error::{Error, Invalid};
+use crate::plugin::kubectl::Kubectl;
+use crate::plugin::lint::{self, Fault, Finding, Suspect};
 use crate::plugin::model::{Namespaces, Object, Pod, injectors};
-use crate::report::Kind;
+use crate::plugin::output::shell_word;
 
-/// How many lines are shown of a failure that is not recognised.
-const MAX_SHOWN_LINES: usize = 5;
+const LOG_LINE_LENGTH: usize = 300;
+/// The cluster's own reason is given whole, unless it is absurd.
+const REASON_LENGTH: usize = 4000;
 
 pub struct Explainer<'a> {
-    pub evidence: &'a Evidence,
-    pub objects: &'a [Object<'a>],
-    /// Repeated in each command that a cure prints.
-    pub cluster_flags: &'a [OsString],
-    pub image: &'a str,
-}
-
-/// A diagnosis under its name, with the lines that show it.
-struct Verdict<'a> {
-    rule: &'static str,
-    diagnosis: Diagnosis,
-    lines: Vec<&'a str>,
+    evidence: &'a Evidence,
+    pub family: Family<'a>,
+    namespaces: Namespaces<'a>,
+    kubectl: &'a Kubectl,
+    /// podprep's image, for a cure that adds it.
+    image: Option<&'a str>,
 }
 
 impl<'a> Explainer<'a> {
+    pub fn new(
+        evidence: &'a Evidence,
+        objects: &'a [Object<'a>],
+        kubectl: &'a Kubectl,
+        image: Option<&'a str>,
+    ) -> Result<Self, Error> {
+        Ok(Explainer {
+            evidence,
+            family: Family::new(objects),
+            namespaces: Namespaces::read(objects).map_err(|fault| fault.within("the evidence"))?,
+            kubectl,
+            image,
+        })
+    }
+
     pub fn explain(&self, target: &'a Object<'a>) -> Result<Vec<Finding>, Error> {
-        let workload = family::current(target, self.objects);
+        if fields::get(target.node, "status").is_none() {
+            return Err(Error::NoEvidence(format!(
+                "{} has no status: dump it with kubectl get -o yaml, or give a manifest to lint",
+                target.label()
+            )));
+        }
+        let workload = self.family.current(target);
         if failure::is_complete(workload) {
             return Ok(Vec::new());
         }
-        let pods = family::pods_of(workload, self.objects);
+        let owner = self.family.eldest(target);
         let mut findings = Vec::new();
         if workload.kind != "Pod" {
-            findings = self.examine(workload, target, |_| {
-                failure::of_workload(workload, pods.len(), self.objects)
-                    .into_iter()
-                    .collect()
-            })?;
+            findings = self.findings(workload, owner)?;
         }
         let mut failing_pods = 0;
-        for object in pods {
-            let found = self.examine(object, target, |pod| {
-                failure::of_pod(object, pod, self.objects)
-            })?;
+        for pod in self.family.pods_of(workload) {
+            let found = self.findings(pod, owner)?;
             failing_pods += usize::from(!found.is_empty());
             for finding in found {
                 // One cure serves every replica.
@@ -70,173 +83,193 @@ impl<'a> Explainer<'a> {
         Ok(findings)
     }
 
-    /// `object` is a pod of `target`, or a workload that lacks pods.
-    fn examine(
+    /// One for each failure of `object`, which is a pod of `owner` or a workload that lacks pods.
+    /// Their texts are masked.
+    pub fn judgements(
         &self,
         object: &'a Object<'a>,
-        target: &'a Object<'a>,
-        failures_of: impl for<'p> Fn(&'p Pod<'p>) -> Vec<Failure<'p>>,
-    ) -> Result<Vec<Finding>, Error> {
-        let label = object.label();
-        let Some(pod) = Pod::of(object).map_err(|fault| fault.within(&label))? else {
+        owner: &'a Object<'a>,
+    ) -> Result<Vec<Judgement>, Error> {
+        let within = |fault: Invalid| fault.within(&object.label());
+        let (Some(pod), template) = (Pod::of(object).map_err(within)?, Pod::of(owner)) else {
             return Ok(Vec::new());
         };
-        let namespaces = Namespaces::read(self.objects).map_err(|fault| fault.within(&label))?;
-        let linted = lint::check("", object, &namespaces, &lint::Options::default());
-        let linted = linted
-            .map_err(|fault| fault.within(&label))?
-            .unwrap_or_default();
-        let injections =
-            Mesh::ALL.map(|mesh| injectors::injection(mesh, &pod, namespaces.of(object)));
-        let eldest = if target.kind == "Pod" { object } else { target };
-        let owner = family::lineage(eldest, self.objects)
-            .pop()
-            .unwrap_or(eldest);
-        let pod_name = (object.kind == "Pod").then_some(object.name);
-        let patcher = Patcher::new(owner, pod_name, self.cluster_flags);
+        let failures = match object.kind {
+            "Pod" => failure::of_pod(object, &pod, &self.family.events_about(object)),
+            _ => Vec::from_iter(failure::of_workload(object, &self.family)),
+        };
+        if failures.is_empty() {
+            return Ok(Vec::new());
+        }
+        let template = template.map_err(within)?;
+        let linted = lint::check("", object, &self.namespaces, &lint::Options::default());
+        let linted = linted.map_err(within)?.unwrap_or_default();
+        let namespace = self.namespaces.of(object);
+        let injections = Mesh::ALL.map(|mesh| injectors::injection(mesh, &pod, namespace));
+        let mask = Mask::new(&pod, &[object.name, owner.name, namespace.name]);
 
-        let mut findings = Vec::new();
-        for failure in &failures_of(&pod) {
-            let mut lines = Vec::new();
-            if let Some(container) = failure.container.filter(|_| failure.has_log()) {
-                lines = self.evidence.log_of(object.name, container.name);
-            }
-            lines.extend(
-                failure
-                    .lines
-                    .iter()
-                    .filter(|line| !line.is_empty())
-                    .cloned(),
-            );
-            lines.dedup();
+        let mut judgements = Vec::new();
+        for failure in &failures {
+            let container = failure.container.filter(|_| failure.has_log());
+            let log = container.map(|it| self.evidence.log_of(object.name, it.name));
             let case = Case {
                 pod: &pod,
+                template: template.as_ref().unwrap_or(&pod),
+                namespace,
                 injections: &injections,
                 failure,
-                line: "",
+                complaint: &Complaint::default(),
                 findings: &linted,
-                patcher: &patcher,
                 image: self.image,
             };
-            findings.extend(judge(&case, &lines).map(|verdict| finding(&label, &case, verdict)));
+            let judgement = judge(&case, &log.unwrap_or_default());
+            // A container that outlives another and is no sidecar is still at work.
+            if failure.state != State::Outliving || !judgement.proved.is_empty() {
+                judgements.push(masked(judgement, &mask, &failure.lines));
+            }
         }
-        Ok(findings)
+        Ok(judgements)
     }
-}
 
-/// None if the failure turns out to be none.
-fn judge<'a>(case: &Case, lines: &'a [String]) -> Option<Verdict<'a>> {
-    // The logs of these tell of something else than their fault.
-    let is_told_by_lines = !matches!(
-        case.failure.state,
-        State::OutOfMemory | State::Outliving | State::Exited(0)
-    );
-    if is_told_by_lines
-        && let Some(verdict) = lines.iter().rev().find_map(|line| judge_line(case, line))
-    {
-        return Some(verdict);
-    }
-    for symptom in SYMPTOMS.iter().filter(|symptom| symptom.signs.is_empty()) {
-        if let Some(diagnosis) = (symptom.judge)(case) {
-            let lines = last(lines, usize::from(!case.failure.lines.is_empty()));
-            return Some(Verdict {
-                rule: symptom.name,
-                diagnosis,
-                lines,
-            });
+    fn findings(
+        &self,
+        object: &'a Object<'a>,
+        owner: &'a Object<'a>,
+    ) -> Result<Vec<Finding>, Error> {
+        let judgements = self.judgements(object, owner)?;
+        if judgements.is_empty() {
+            return Ok(Vec::new());
         }
-    }
-    let state = match case.failure.state {
-        // It is no sidecar, so it is still at work.
-        State::Outliving => return None,
-        State::Refused => "the API server refuses its pods".to_owned(),
-        State::Stuck => "it is not running".to_owned(),
-        State::Waiting => "the container cannot be started".to_owned(),
-        State::Exited(code) => format!("the container exited with code {code}"),
-        State::OutOfMemory => "the container was killed for passing its memory limit".to_owned(),
-        State::NotReady => "the container runs and is not ready".to_owned(),
-        State::Initializing => "this init container has not ended".to_owned(),
-    };
-    let diagnosis = Diagnosis {
-        cause: format!("not recognised: {state}"),
-        fix: "this is no fault that podprep knows; kubectl describe and kubectl logs have more"
-            .to_owned(),
-    };
-    Some(Verdict {
-        rule: "not-recognised",
-        diagnosis,
-        lines: last(lines, MAX_SHOWN_LINES),
-    })
-}
-
-fn judge_line<'a>(case: &Case, line: &'a str) -> Option<Verdict<'a>> {
-    if let Some(kind) = podpreps_error(line) {
-        let name = kind.name();
-        let diagnosis = Diagnosis {
-            cause: "podprep stopped before the app, and has said why".to_owned(),
-            fix: format!(
-                "follow the fix: line under that message in the container's log; the manual's \
-                 page of problems has more under {name}"
-            ),
+        let template =
+            Pod::of(owner).and_then(|pod| pod.map_or(Pod::of(object), |it| Ok(Some(it))));
+        let Some(template) = template.map_err(|fault| fault.within(&owner.label()))? else {
+            return Ok(Vec::new());
         };
-        return Some(Verdict {
-            rule: name,
-            diagnosis,
-            lines: vec![line],
+        let mut lineage = self.family.lineage(object).into_iter();
+        let job = lineage.find(|it| it.kind == "Job" && owner.kind == "CronJob");
+        let flags = self.kubectl.typed_flags(owner.namespace);
+        let commands = Commands {
+            workload: owner,
+            template: &template,
+            pod: (object.kind == "Pod").then_some(object),
+            stuck_job: job
+                .filter(|job| !failure::has_ended(job))
+                .map(|job| job.name),
+            kubectl: format!("kubectl{flags}"),
+            image: self.image,
+        };
+        let try_command = format!(
+            "kubectl podprep try {}{flags} --image {}",
+            typed(owner),
+            self.image.map_or("IMAGE".to_owned(), shell_word)
+        );
+        let findings = judgements.iter().map(|judgement| {
+            let (rule, mut fault) = match judgement.proved.first() {
+                Some(verdict) => (verdict.rule, proved_fault(verdict, &commands)),
+                None => ("not-recognised", unproved_fault(judgement, &try_command)),
+            };
+            fault.container.clone_from(&judgement.container);
+            Finding {
+                rule,
+                file: String::new(),
+                object: object.label(),
+                fault,
+            }
+        });
+        Ok(findings.collect())
+    }
+}
+
+fn masked(mut judgement: Judgement, mask: &Mask, reasons: &[String]) -> Judgement {
+    let excerpts = |lines: &mut Vec<String>| {
+        for line in lines {
+            let is_reason = reasons.contains(line);
+            *line = mask.excerpt(
+                line,
+                if is_reason {
+                    REASON_LENGTH
+                } else {
+                    LOG_LINE_LENGTH
+                },
+            );
+        }
+    };
+    excerpts(&mut judgement.last_words);
+    let lists = [
+        &mut judgement.proved,
+        &mut judgement.seen,
+        &mut judgement.supposed,
+    ];
+    for verdict in lists.into_iter().flatten() {
+        excerpts(&mut verdict.lines);
+        let diagnosis = &mut verdict.diagnosis;
+        diagnosis.cause = mask.prose(&diagnosis.cause);
+        diagnosis.advice = mask.prose(&diagnosis.advice);
+        diagnosis.caution = diagnosis.caution.as_deref().map(|text| mask.prose(text));
+        // A masked patch would do something else.
+        diagnosis
+            .change
+            .take_if(|change| matches!(change, Change::Merge(patch) if shows_a_value(patch, mask)));
+    }
+    judgement
+}
+
+fn shows_a_value(patch: &serde_json::Value, mask: &Mask) -> bool {
+    use serde_json::Value;
+    match patch {
+        Value::String(text) => mask.prose(text) != *text,
+        Value::Array(items) => items.iter().any(|item| shows_a_value(item, mask)),
+        Value::Object(fields) => fields.values().any(|item| shows_a_value(item, mask)),
+        _ => false,
+    }
+}
+
+fn fix_of(diagnosis: &Diagnosis, commands: &Commands) -> String {
+    let mut fix = diagnosis.advice.clone();
+    if let Some(caution) = &diagnosis.caution {
+        fix += &format!(" ({caution})");
+    }
+    if let Some(change) = &diagnosis.change {
+        fix += &format!(": {}", commands.for_change(change));
+    }
+    fix
+}
+
+fn proved_fault(verdict: &Verdict, commands: &Commands) -> Fault {
+    let diagnosis = &verdict.diagnosis;
+    let mut fault = Fault::at(0, &diagnosis.cause, fix_of(diagnosis, commands));
+    fault.evidence.clone_from(&verdict.lines);
+    fault
+}
+
+fn unproved_fault(judgement: &Judgement, try_command: &str) -> Fault {
+    let mut cause = format!("not recognised: {}", judgement.state);
+    let mut fix = "kubectl describe has more".to_owned();
+    if judgement.state.has_log() {
+        fix = format!("have the kernel say what it refuses, in a copy of the pod: {try_command}");
+        if !judgement.has_log {
+            cause += ", and there was no log of it to read";
+        }
+    }
+    let mut fault = Fault::at(0, cause, fix);
+    fault.evidence.clone_from(&judgement.last_words);
+    for verdict in judgement.suspects() {
+        // No command, so that nobody replaces a pod on a guess.
+        let Diagnosis {
+            cause,
+            advice,
+            change,
+            ..
+        } = &verdict.diagnosis;
+        let fix = match change {
+            Some(Change::Merge(patch)) => format!("{advice}: in the pod's template, set {patch}"),
+            _ => advice.clone(),
+        };
+        fault.suspects.push(Suspect {
+            rule: verdict.rule,
+            message: cause.clone(),
+            fix,
         });
     }
-    // What podprep says under a message of its own belongs to that message.
-    if ["podprep: ", "  cause: ", "  fix: "]
-        .iter()
-        .any(|start| line.starts_with(start))
-    {
-        return None;
-    }
-    let case = Case { line, ..*case };
-    let mut symptoms = SYMPTOMS.iter().filter(|symptom| case.says(symptom.signs));
-    symptoms.find_map(|symptom| {
-        Some(Verdict {
-            rule: symptom.name,
-            diagnosis: (symptom.judge)(&case)?,
-            lines: vec![line],
-        })
-    })
-}
-
-fn podpreps_error(line: &str) -> Option<Kind> {
-    let (name, _) = line.strip_prefix("podprep: error[")?.split_once(']')?;
-    Kind::named(name.as_bytes())
-}
-
-fn last(lines: &[String], count: usize) -> Vec<&str> {
-    lines[lines.len().saturating_sub(count)..]
-        .iter()
-        .map(String::as_str)
-        .collect()
-}
-
-fn finding(object: &str, case: &Case, verdict: Verdict) -> Finding {
-    let env: Vec<(&str, Option<&str>)> = case
-        .pod
-        .containers
-        .iter()
-        .flat_map(|container| container.process.env.iter().copied())
-        .collect();
-    Finding {
-        rule: verdict.rule,
-        file: String::new(),
-        object: object.to_owned(),
-        fault: Fault {
-            severity: Severity::Error,
-            line: 0,
-            container: case.container().map(|container| container.name.to_owned()),
-            message: verdict.diagnosis.cause,
-            fix: verdict.diagnosis.fix,
-            evidence: verdict
-                .lines
-                .iter()
-                .map(|line| excerpt::inert(line, &env))
-                .collect(),
-        },
-    }
+    fault
 }

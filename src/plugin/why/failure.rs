@@ -1,8 +1,9 @@
 //! What is failing, by the statuses alone. The cause is looked for later, and only of these.
 
+use std::fmt::{self, Display, Formatter};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::family::{summary, warnings_about};
+use super::family::{Family, summary};
 use super::fields::{self, is_true, list, number, text};
 use crate::plugin::model::{Container, Object, Pod, Role};
 use crate::plugin::yaml::Node;
@@ -22,11 +23,34 @@ pub enum State {
     Exited(u32),
     /// The kernel ended it for its memory, whatever its log says.
     OutOfMemory,
+    KilledByProbe,
     NotReady,
     /// An init container has not ended, so nothing after it starts.
     Initializing,
     /// It runs on, in a pod that should complete, after another container has succeeded.
     Outliving,
+}
+
+impl State {
+    /// Whether the container has run, so that its log may tell why.
+    pub fn has_log(self) -> bool {
+        !matches!(self, State::Refused | State::Stuck | State::Waiting)
+    }
+}
+
+impl Display for State {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(match self {
+            State::Exited(code) => return write!(out, "the container exited with code {code}"),
+            State::Refused => "the API server refuses its pods",
+            State::Stuck => "it is not running",
+            State::Waiting => "the container cannot be started",
+            State::OutOfMemory | State::KilledByProbe => "the container was killed",
+            State::NotReady => "the container runs and is not ready",
+            State::Initializing => "this init container has not ended",
+            State::Outliving => "the container outlives its pod's work",
+        })
+    }
 }
 
 pub struct Failure<'a> {
@@ -36,6 +60,8 @@ pub struct Failure<'a> {
     pub uid: Option<u32>,
     /// What the statuses and events say, oldest first.
     pub lines: Vec<String>,
+    /// The app's own, or the end of its log.
+    pub termination_message: Vec<String>,
     pub has_restarted: bool,
 }
 
@@ -46,23 +72,30 @@ impl Failure<'_> {
             container: None,
             uid: None,
             lines,
+            termination_message: Vec::new(),
             has_restarted: false,
         }
     }
 
-    /// Whether the container has run, so that its log may tell why.
     pub fn has_log(&self) -> bool {
-        !matches!(self.state, State::Refused | State::Stuck | State::Waiting)
+        self.state.has_log()
     }
 }
 
 /// Nothing, for a pod that is healthy.
-pub fn of_pod<'a>(object: &Object, pod: &'a Pod<'a>, objects: &[Object]) -> Vec<Failure<'a>> {
+pub fn of_pod<'a>(object: &Object, pod: &'a Pod<'a>, events: &[&Node]) -> Vec<Failure<'a>> {
     let phase = text(object.node, "status.phase");
     if phase == "Succeeded" {
         return Vec::new();
     }
-    let warnings = warnings_about(object, objects);
+    if matches!(
+        text(object.node, "status.reason"),
+        "Evicted" | "DeadlineExceeded"
+    ) {
+        let reason = fields::get(object.node, "status").map(summary);
+        return vec![Failure::of_whole(State::Stuck, Vec::from_iter(reason))];
+    }
+    let warnings = warnings_among(events);
     let statuses = list(object.node, "status.containerStatuses");
     let is_terminated = |status: &&Node| fields::get(status, "state.terminated").is_some();
     let has_ended = phase == "Failed"
@@ -76,18 +109,42 @@ pub fn of_pod<'a>(object: &Object, pod: &'a Pod<'a>, objects: &[Object]) -> Vec<
         let Some(status) = status_of(object, container) else {
             continue;
         };
-        if let Some((state, mut lines)) = judge(object, pod, container, status) {
-            if state == State::NotReady {
-                lines.extend(warnings.last().copied().map(summary));
+        let Some((mut state, mut lines)) = judge(object, pod, container, status) else {
+            continue;
+        };
+        let mut termination_message = Vec::new();
+        let about_it = events
+            .iter()
+            .filter(|event| container_of(event) == Some(container.name));
+        let about_it: Vec<&Node> = about_it.copied().collect();
+        if let State::Exited(_) = state {
+            termination_message = std::mem::take(&mut lines);
+            if is_killed_by_probe(status, &about_it) {
+                state = State::KilledByProbe;
             }
-            failures.push(Failure {
-                state,
-                container: Some(container),
-                uid: number(status, "user.linux.uid").or(container.uid),
-                lines,
-                has_restarted: fields::get(status, "lastState.terminated").is_some(),
-            });
         }
+        if matches!(state, State::NotReady | State::KilledByProbe) {
+            let mut probes = about_it
+                .iter()
+                .filter(|it| text(it, "reason") == "Unhealthy");
+            lines.extend(probes.next_back().copied().map(summary));
+        }
+        failures.push(Failure {
+            state,
+            container: Some(container),
+            uid: number(status, "user.linux.uid").or(container.uid),
+            lines,
+            termination_message,
+            has_restarted: fields::get(status, "lastState.terminated").is_some(),
+        });
+    }
+    // A proxy that is still starting is no second fault.
+    let is_starting = |failure: &Failure| {
+        failure.state == State::NotReady
+            && failure.container.is_some_and(|it| it.injected.is_some())
+    };
+    if !failures.iter().all(is_starting) {
+        failures.retain(|failure| !is_starting(failure));
     }
     if failures.is_empty() && phase != "Running" {
         let mut lines = unmet_conditions(object);
@@ -95,16 +152,38 @@ pub fn of_pod<'a>(object: &Object, pod: &'a Pod<'a>, objects: &[Object]) -> Vec<
         lines.extend(warnings.iter().copied().map(summary));
         let mut failure = Failure::of_whole(State::Stuck, lines);
         // The kubelet reports a failed start as an event before it updates the status.
-        let field = warnings
-            .last()
-            .map_or("", |event| text(event, "involvedObject.fieldPath"));
-        if let Some((_, name)) = field.trim_end_matches('}').split_once('{') {
+        if let Some(name) = warnings.last().and_then(|event| container_of(event)) {
             failure.container = pod.container(name);
             failure.uid = failure.container.and_then(|container| container.uid);
         }
         failures.push(failure);
     }
     failures
+}
+
+fn warnings_among<'a>(events: &[&'a Node]) -> Vec<&'a Node> {
+    let warnings = events
+        .iter()
+        .filter(|event| text(event, "type") == "Warning");
+    warnings.copied().collect()
+}
+
+/// An event names it as in `spec.containers{app}`.
+fn container_of(event: &Node) -> Option<&str> {
+    let field = text(event, "involvedObject.fieldPath");
+    Some(field.trim_end_matches('}').split_once('{')?.1)
+}
+
+/// Events stay for an hour, so only one from the container's last run counts.
+fn is_killed_by_probe(status: &Node, events: &[&Node]) -> bool {
+    let end =
+        fields::get(status, "state.terminated").or(fields::get(status, "lastState.terminated"));
+    let started = end.and_then(|end| fields::time(end, "startedAt"));
+    events.iter().any(|event| {
+        text(event, "reason") == "Killing"
+            && text(event, "message").contains(" probe")
+            && fields::time(event, "lastTimestamp") >= started
+    })
 }
 
 fn status_of<'a>(object: &Object<'a>, container: &Container) -> Option<&'a Node> {
@@ -185,6 +264,7 @@ fn has_recovered(status: &Node, last_end: &Node) -> bool {
 fn ended(end: &Node) -> (State, Vec<String>) {
     let state = match text(end, "reason") {
         "OOMKilled" => State::OutOfMemory,
+        "StartError" | "ContainerCannotRun" => State::Waiting,
         _ => State::Exited(number(end, "exitCode").unwrap_or(255)),
     };
     (
@@ -211,8 +291,13 @@ pub fn is_complete(workload: &Object) -> bool {
     condition(workload, "Complete").is_some()
 }
 
-/// Why a workload lacks pods, if it does. `pods` is how many it has.
-pub fn of_workload<'a>(workload: &Object, pods: usize, objects: &[Object]) -> Option<Failure<'a>> {
+pub fn has_ended(job: &Object) -> bool {
+    is_complete(job) || condition(job, "Failed").is_some()
+}
+
+/// Why a workload lacks pods, if it does.
+pub fn of_workload<'a, 'f>(workload: &'a Object<'a>, family: &Family<'a>) -> Option<Failure<'f>> {
+    let pods = family.pods_of(workload).len();
     if let Some(refusal) = condition(workload, "ReplicaFailure") {
         return Some(Failure::of_whole(State::Refused, vec![summary(refusal)]));
     }
@@ -227,7 +312,7 @@ pub fn of_workload<'a>(workload: &Object, pods: usize, objects: &[Object]) -> Op
     if pods >= wanted as usize {
         return None;
     }
-    let warnings = warnings_about(workload, objects);
+    let warnings = warnings_among(&family.events_about(workload));
     if let Some(refusal) = warnings
         .iter()
         .rfind(|event| text(event, "reason") == "FailedCreate")

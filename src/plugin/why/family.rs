@@ -1,11 +1,29 @@
 //! Which object made which: from a pod up to its workload, and from a workload down to its pods.
 
+use std::collections::HashMap;
+
 use super::fields::{self, is_true, list, text};
+use super::target::Target;
+use crate::plugin::error::Error;
 use crate::plugin::model::Object;
 use crate::plugin::yaml::Node;
 
 /// A CronJob, its Job and the pod are three. A dump may hold a circle.
 pub const MAX_GENERATIONS: usize = 6;
+
+/// Namespace, kind and name.
+type Key<'a> = (Option<&'a str>, &'a str, &'a str);
+
+/// The objects of the evidence, indexed, so that a whole namespace costs no more than its parts.
+pub struct Family<'a> {
+    pub objects: &'a [Object<'a>],
+    by_key: HashMap<Key<'a>, &'a Object<'a>>,
+    children: HashMap<Key<'a>, Vec<&'a Object<'a>>>,
+    /// By namespace and label, the pods whose ReplicaSet is not in the evidence.
+    strays: HashMap<Key<'a>, Vec<&'a Object<'a>>>,
+    /// By the kind and name of what they are about.
+    events: HashMap<(&'a str, &'a str), Vec<&'a Node>>,
+}
 
 /// The kind and name of the controller that made an object.
 pub fn controller<'a>(object: &Object<'a>) -> Option<(&'a str, &'a str)> {
@@ -14,24 +32,8 @@ pub fn controller<'a>(object: &Object<'a>) -> Option<(&'a str, &'a str)> {
     Some((text(owner, "kind"), text(owner, "name")))
 }
 
-pub fn is_same(one: &Object, other: &Object) -> bool {
-    (one.kind, one.namespace, one.name) == (other.kind, other.namespace, other.name)
-}
-
-/// The object, and then each controller above it that is among `objects`.
-pub fn lineage<'a>(object: &'a Object<'a>, objects: &'a [Object<'a>]) -> Vec<&'a Object<'a>> {
-    let mut lineage = vec![object];
-    let mut child = object;
-    while lineage.len() < MAX_GENERATIONS
-        && let Some(wanted) = controller(child)
-        && let Some(parent) = objects
-            .iter()
-            .find(|other| (other.kind, other.name) == wanted && other.namespace == child.namespace)
-    {
-        lineage.push(parent);
-        child = parent;
-    }
-    lineage
+fn key<'a>(object: &Object<'a>) -> Key<'a> {
+    (object.namespace, object.kind, object.name)
 }
 
 /// The labels by which a workload finds its pods. A selector's expressions only narrow that.
@@ -47,91 +49,159 @@ pub fn selector<'a>(workload: &Object<'a>) -> Vec<(&'a str, &'a str)> {
     labels
 }
 
-/// A CronJob's present state is that of its newest Job.
-pub fn current<'a>(workload: &'a Object<'a>, objects: &'a [Object<'a>]) -> &'a Object<'a> {
-    let is_its_job = |job: &&Object| {
-        job.kind == "Job" && controller(job) == Some((workload.kind, workload.name))
-    };
-    let jobs = objects.iter().filter(is_its_job);
-    let newest = jobs.max_by_key(|job| text(job.node, "metadata.creationTimestamp"));
-    newest
-        .filter(|_| workload.kind == "CronJob")
-        .unwrap_or(workload)
+fn subject_of(event: &Node) -> Option<&Node> {
+    fields::get(event, "involvedObject").or(fields::get(event, "regarding"))
 }
 
-/// The pods that tell how a workload is doing now, newest first.
-pub fn pods_of<'a>(workload: &'a Object<'a>, objects: &'a [Object<'a>]) -> Vec<&'a Object<'a>> {
-    if workload.kind == "Pod" {
-        return vec![workload];
-    }
-    let is_past = |pod: &Object| {
-        // An evicted pod lingers after its replacement has started. A Job's failures are its story.
-        let has_failed = text(pod.node, "status.phase") == "Failed" && workload.kind != "Job";
-        has_failed || fields::get(pod.node, "metadata.deletionTimestamp").is_some()
-    };
-    let mut pods: Vec<&Object> = objects
-        .iter()
-        .filter(|pod| pod.kind == "Pod" && !is_past(pod) && belongs_to(pod, workload, objects))
-        .collect();
-    pods.sort_by_key(|pod| std::cmp::Reverse(text(pod.node, "metadata.creationTimestamp")));
-    pods
-}
-
-fn belongs_to(pod: &Object, workload: &Object, objects: &[Object]) -> bool {
-    let lineage = lineage(pod, objects);
-    if lineage.iter().any(|ancestor| is_same(ancestor, workload)) {
-        return true;
-    }
-    // The ReplicaSet between the two may be missing from a dump, or forbidden to this user.
-    let is_chain_broken = matches!(
-        controller(pod),
-        Some(("ReplicaSet" | "ReplicationController", _))
-    ) && lineage.len() == 1;
-    let labels = selector(workload);
-    let has_label = |(key, value): &(&str, &str)| {
-        fields::entry(pod.node, "metadata.labels", key) == Some(value)
-    };
-    is_chain_broken
-        && pod.namespace == workload.namespace
-        && !labels.is_empty()
-        && labels.iter().all(has_label)
-}
-
-/// The warnings about an object, oldest first.
-pub fn warnings_about<'a>(object: &Object, objects: &[Object<'a>]) -> Vec<&'a Node> {
-    let uid = text(object.node, "metadata.uid");
-    let is_about_it = |event: &&Node| {
-        let Some(subject) =
-            fields::get(event, "involvedObject").or(fields::get(event, "regarding"))
-        else {
-            return false;
+impl<'a> Family<'a> {
+    pub fn new(objects: &'a [Object<'a>]) -> Self {
+        let mut family = Family {
+            objects,
+            by_key: objects.iter().rev().map(|it| (key(it), it)).collect(),
+            children: HashMap::new(),
+            strays: HashMap::new(),
+            events: HashMap::new(),
         };
+        for object in objects {
+            if let Some(subject) = subject_of(object.node).filter(|_| object.kind == "Event") {
+                let about = (text(subject, "kind"), text(subject, "name"));
+                family.events.entry(about).or_default().push(object.node);
+            }
+            let Some((kind, name)) = controller(object) else {
+                continue;
+            };
+            let parent = (object.namespace, kind, name);
+            family.children.entry(parent).or_default().push(object);
+            if kind.starts_with("Replica") && !family.by_key.contains_key(&parent) {
+                for (label, value) in object.node.pairs("metadata.labels").unwrap_or_default() {
+                    let strays = family.strays.entry((object.namespace, label, value));
+                    strays.or_default().push(object);
+                }
+            }
+        }
+        family
+    }
+
+    /// The object, and then each controller above it that is in the evidence.
+    pub fn lineage(&self, object: &'a Object<'a>) -> Vec<&'a Object<'a>> {
+        let parent = |child: &&'a Object<'a>| {
+            let (kind, name) = controller(child)?;
+            self.by_key.get(&(child.namespace, kind, name)).copied()
+        };
+        std::iter::successors(Some(object), parent)
+            .take(MAX_GENERATIONS)
+            .collect()
+    }
+
+    pub fn eldest(&self, object: &'a Object<'a>) -> &'a Object<'a> {
+        self.lineage(object).pop().unwrap_or(object)
+    }
+
+    fn children_of(&self, object: &Object<'a>) -> &[&'a Object<'a>] {
+        self.children.get(&key(object)).map_or(&[], Vec::as_slice)
+    }
+
+    /// A CronJob's present state is that of its newest Job.
+    pub fn current(&self, workload: &'a Object<'a>) -> &'a Object<'a> {
+        let jobs = self
+            .children_of(workload)
+            .iter()
+            .filter(|_| workload.kind == "CronJob");
+        let newest = jobs.max_by_key(|job| text(job.node, "metadata.creationTimestamp"));
+        newest.copied().unwrap_or(workload)
+    }
+
+    /// All of a workload's pods. The ReplicaSet between the two may be missing from a dump, or
+    /// forbidden to this user.
+    fn all_pods_of(&self, workload: &'a Object<'a>) -> Vec<&'a Object<'a>> {
+        let mut pods = self.children_of(workload).to_vec();
+        for child in self.children_of(workload) {
+            pods.extend(self.children_of(child));
+        }
+        let labels = selector(workload);
+        let with_each = labels.iter().map(|(label, value)| {
+            let strays = self.strays.get(&(workload.namespace, label, value));
+            strays.map_or(&[][..], Vec::as_slice)
+        });
+        let candidates = with_each
+            .min_by_key(|strays| strays.len())
+            .unwrap_or_default();
+        pods.extend(candidates.iter().filter(|pod| {
+            let own = pod.node.pairs("metadata.labels").unwrap_or_default();
+            labels
+                .iter()
+                .all(|(label, value)| own.get(label) == Some(value))
+        }));
+        pods.retain(|pod| pod.kind == "Pod");
+        pods
+    }
+
+    /// The pods that tell how a workload is doing now, newest first.
+    pub fn pods_of(&self, workload: &'a Object<'a>) -> Vec<&'a Object<'a>> {
+        if workload.kind == "Pod" {
+            return vec![workload];
+        }
+        let mut pods = self.all_pods_of(workload);
+        pods.retain(|pod| {
+            // An evicted pod lingers after its replacement has started. A Job's failures are its
+            // story.
+            let has_failed = text(pod.node, "status.phase") == "Failed" && workload.kind != "Job";
+            !has_failed && fields::get(pod.node, "metadata.deletionTimestamp").is_none()
+        });
+        pods.sort_by_key(|pod| std::cmp::Reverse(text(pod.node, "metadata.creationTimestamp")));
+        pods
+    }
+
+    /// The events about an object, oldest first.
+    pub fn events_about(&self, object: &Object<'a>) -> Vec<&'a Node> {
+        let uid = text(object.node, "metadata.uid");
+        let mut events = self
+            .events
+            .get(&(object.kind, object.name))
+            .cloned()
+            .unwrap_or_default();
         // Events outlive their object, and another may have taken its name since.
-        let is_namesake = !uid.is_empty() && !["", uid].contains(&text(subject, "uid"));
-        (text(subject, "kind"), text(subject, "name")) == (object.kind, object.name) && !is_namesake
-    };
-    let events = objects
-        .iter()
-        .filter(|event| event.kind == "Event")
-        .map(|event| event.node);
-    let mut warnings: Vec<&Node> = events
-        .filter(|event| text(event, "type") == "Warning")
-        .filter(is_about_it)
-        .collect();
-    warnings.sort_by_key(|event| text(event, "lastTimestamp"));
-    warnings
+        events.retain(|event| {
+            let other = subject_of(event).map_or("", |subject| text(subject, "uid"));
+            uid.is_empty() || other.is_empty() || other == uid
+        });
+        events.sort_by_key(|event| text(event, "lastTimestamp"));
+        events
+    }
+
+    /// The target or, with none, each workload and each pod that belongs to no workload.
+    pub fn subjects(
+        &self,
+        target: Option<&Target>,
+        namespace: Option<&str>,
+    ) -> Result<Vec<&'a Object<'a>>, Error> {
+        let mut subjects: Vec<&Object> = self.objects.iter().collect();
+        subjects.retain(|object| {
+            let is_elsewhere = namespace.zip(object.namespace).is_some_and(|(a, b)| a != b);
+            object.pod_paths().is_some() && !is_elsewhere
+        });
+        if let Some(target) = target {
+            let found = subjects.into_iter().find(|object| target.is(object));
+            let reason = format!("found no pod or workload {target}; name one of its pods");
+            return Ok(vec![found.ok_or(Error::NoEvidence(reason))?]);
+        }
+        subjects.retain(|object| self.lineage(object).len() == 1);
+        let owned = subjects
+            .iter()
+            .flat_map(|workload| self.all_pods_of(workload));
+        let owned: std::collections::HashSet<Key> = owned.map(key).collect();
+        subjects.retain(|object| !owned.contains(&key(object)));
+        Ok(subjects)
+    }
 }
 
 /// `Reason: message`, of an event, a condition or a container's state.
 pub fn summary(node: &Node) -> String {
-    let parts = [
+    let mut parts = vec![
         text(node, "reason"),
         text(node, "message"),
         text(node, "note"),
     ];
-    parts
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join(": ")
+    parts.retain(|part| !part.is_empty());
+    parts.join(": ")
 }

@@ -32,11 +32,6 @@ pub fn named<'a>(node: &'a Node, path: &str, name: &str) -> Option<&'a Node> {
     items.find(|item| text(item, "name") == name)
 }
 
-/// The value of a label or an annotation, whose key may hold dots.
-pub fn entry<'a>(node: &'a Node, path: &str, key: &str) -> Option<&'a str> {
-    node.pairs(path).ok()?.get(key).copied()
-}
-
 /// A time such as `2026-01-31T12:00:00Z`, in seconds since 1970. The API server writes only UTC.
 pub fn time(node: &Node, path: &str) -> Option<i64> {
     let parts = text(node, path).split(['-', 'T', ':', 'Z']).take(6);

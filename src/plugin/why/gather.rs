@@ -1,13 +1,15 @@
 //! Reading the evidence from a cluster.
 //!
-//! Only the object that the user named has to be readable. Any other read that fails is reported,
+//! Only the object that the user named, or else the list of pods, has to be readable.
+//! Any other read that fails is reported,
 //! and the explanation is made from the rest.
 
-use super::evidence::{Evidence, Log, MAX_LOG_LINES};
-use super::kubectl::Kubectl;
+use super::evidence::{Evidence, MAX_LOG_LINES};
+use super::family::Family;
 use super::target::Target;
 use super::{failure, family};
 use crate::plugin::error::Error;
+use crate::plugin::kubectl::Kubectl;
 use crate::plugin::model::Pod;
 use crate::plugin::{input, output};
 
@@ -34,24 +36,61 @@ struct Reader<'a> {
     warned: Vec<String>,
 }
 
-/// The named object is the first in the evidence.
-pub fn gather(kubectl: &Kubectl, target: &Target) -> Result<Evidence, Error> {
-    let mut reader = Reader {
-        kubectl,
-        evidence: Evidence::default(),
-        asked: Vec::new(),
-        warned: Vec::new(),
-    };
-    reader.get(&[&target.to_string()])?;
-    reader.read_pods()?;
-    for _ in 0..family::MAX_GENERATIONS {
-        reader.read_controllers()?;
+/// All about the target or, with none, about the namespace. The target is the first object.
+pub fn gather(kubectl: &Kubectl, target: Option<&Target>) -> Result<Evidence, Error> {
+    let mut reader = Reader::new(kubectl);
+    match target {
+        Some(target) => reader.read_workload(target)?,
+        None => {
+            reader.get(&["pods"])?;
+            // Only OpenShift has DeploymentConfigs, and a pod of one names it.
+            for (kind, resource) in CONTROLLERS.iter().filter(|it| it.0 != "DeploymentConfig") {
+                reader.try_get(&format!("{kind}s"), &[resource]);
+            }
+        }
     }
-    reader.read_events_and_logs()?;
+    reader.try_get("events", &["events"]);
+    reader.read_namespace()?;
+    reader.read_logs(target)?;
     Ok(reader.evidence)
 }
 
-impl Reader<'_> {
+/// Only the target, which is the first object, with its pods, controllers and namespace.
+pub fn gather_workload(kubectl: &Kubectl, target: &Target) -> Result<Evidence, Error> {
+    let mut reader = Reader::new(kubectl);
+    reader.read_workload(target)?;
+    reader.read_namespace()?;
+    Ok(reader.evidence)
+}
+
+impl<'a> Reader<'a> {
+    fn new(kubectl: &'a Kubectl) -> Self {
+        Reader {
+            kubectl,
+            evidence: Evidence::default(),
+            asked: Vec::new(),
+            warned: Vec::new(),
+        }
+    }
+
+    fn read_workload(&mut self, target: &Target) -> Result<(), Error> {
+        self.get(&[&target.to_string()])?;
+        self.read_pods()?;
+        for _ in 0..family::MAX_GENERATIONS {
+            self.read_controllers()?;
+        }
+        Ok(())
+    }
+
+    /// It says which cures are admitted. Most users of one namespace may not read it.
+    fn read_namespace(&mut self) -> Result<(), Error> {
+        let objects = self.evidence.objects()?;
+        if let Some(name) = objects.first().and_then(|object| object.namespace) {
+            let _ = self.get(&[&format!("namespace/{name}")]);
+        }
+        Ok(())
+    }
+
     fn get(&mut self, arguments: &[&str]) -> Result<(), Error> {
         let request = arguments.join(" ");
         if !self.asked.contains(&request) {
@@ -90,7 +129,7 @@ impl Reader<'_> {
         let Some(target) = objects.first().filter(|target| target.kind != "Pod") else {
             return Ok(());
         };
-        let workload = family::current(target, &objects);
+        let workload = Family::new(&objects).current(target);
         let labels: Vec<String> = family::selector(workload)
             .iter()
             .map(|(key, value)| format!("{key}={value}"))
@@ -111,12 +150,14 @@ impl Reader<'_> {
             return Ok(());
         };
         let mut wanted = Vec::new();
-        for object in family::pods_of(family::current(target, &objects), &objects)
+        let family = Family::new(&objects);
+        for object in family
+            .pods_of(family.current(target))
             .into_iter()
             .chain([target])
         {
-            if let Some(top) = family::lineage(object, &objects).last()
-                && let Some((kind, name)) = family::controller(top)
+            let top = family.eldest(object);
+            if let Some((kind, name)) = family::controller(top)
                 && let Some((_, resource)) = CONTROLLERS.iter().find(|(known, _)| *known == kind)
             {
                 wanted.push(format!("{resource}/{name}"));
@@ -128,71 +169,55 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_events_and_logs(&mut self) -> Result<(), Error> {
+    fn read_logs(&mut self, target: Option<&Target>) -> Result<(), Error> {
         let objects = self.evidence.objects()?;
-        let Some(target) = objects.first() else {
-            return Ok(());
-        };
-        let workload = family::current(target, &objects);
-        let mut names = vec![workload.name.to_owned()];
-        let mut logs: Vec<(String, String, bool)> = Vec::new();
-        let mut failing_pods = 0;
-        for object in family::pods_of(workload, &objects) {
-            let Ok(Some(pod)) = Pod::of(object) else {
-                continue;
-            };
-            let failures = failure::of_pod(object, &pod, &objects);
-            if failures.is_empty() || failing_pods == MAX_PODS {
-                continue;
-            }
-            failing_pods += 1;
-            names.push(object.name.to_owned());
-            for failure in failures.iter().filter(|failure| failure.has_log()) {
-                if let Some(container) = failure.container {
-                    logs.push((
-                        object.name.to_owned(),
-                        container.name.to_owned(),
-                        failure.has_restarted,
-                    ));
+        let family = Family::new(&objects);
+        let mut wanted: Vec<(String, String, bool)> = Vec::new();
+        for subject in family.subjects(target, None)? {
+            let failing = family
+                .pods_of(family.current(subject))
+                .into_iter()
+                .filter_map(|object| {
+                    let pod = Pod::of(object).ok()??;
+                    let failures = failure::of_pod(object, &pod, &[]);
+                    let logged = failures.iter().filter(|failure| failure.has_log());
+                    let logs = logged.filter_map(|failure| {
+                        let container = failure.container?.name.to_owned();
+                        Some((object.name.to_owned(), container, failure.has_restarted))
+                    });
+                    (!failures.is_empty()).then(|| Vec::from_iter(logs))
+                });
+            wanted.extend(failing.take(MAX_PODS).flatten());
+        }
+        for (pod, container, has_restarted) in wanted {
+            // The kubelet may have removed the previous container, which is no cause to warn.
+            let previous = has_restarted.then(|| self.log(&pod, &container, "--previous=true"));
+            let mut text = previous.and_then(Result::ok).unwrap_or_default();
+            // A run that has just begun has yet to fail, so the last whole one says more.
+            if text.is_empty() {
+                match self.log(&pod, &container, "--previous=false") {
+                    Ok(current) => text = current,
+                    Err(error) => self.go_on_without("logs", &error),
                 }
             }
-        }
-        for name in names {
-            let selector = format!("--field-selector=type=Warning,involvedObject.name={name}");
-            self.try_get("events", &["events", &selector]);
-        }
-        for (pod, container, has_restarted) in logs {
-            if has_restarted {
-                // The kubelet may have removed the previous container, which is no cause to warn.
-                let _ = self.read_log(&pod, &container, "--previous=true");
-            }
-            if let Err(error) = self.read_log(&pod, &container, "--previous=false") {
-                self.go_on_without("logs", &error);
-            }
+            self.evidence.add_log(&pod, &container, &text);
         }
         Ok(())
     }
 
-    fn read_log(&mut self, pod: &str, container: &str, which: &str) -> Result<(), Error> {
-        let log = self.kubectl.logs(&[
+    fn log(&self, pod: &str, container: &str, which: &str) -> Result<String, Error> {
+        let log = self.kubectl.run(&[
+            "logs",
             &format!("pod/{pod}"),
             &format!("--container={container}"),
             &format!("--tail={MAX_LOG_LINES}"),
             "--limit-bytes=1048576",
             which,
         ])?;
-        let text = String::from_utf8_lossy(&log).into_owned();
-        let source = Some((pod.to_owned(), container.to_owned()));
-        // While a container waits to be restarted, both logs are of its last run. And for one that
-        // is gone, the kubelet answers with a sentence of its own as if it were the log.
-        let is_repeated = self
-            .evidence
-            .logs
-            .last()
-            .is_some_and(|last| last.source == source && last.text == text);
-        if !is_repeated && !text.starts_with("unable to retrieve container logs") {
-            self.evidence.logs.push(Log { source, text });
+        // For a container that is gone, the kubelet answers with a sentence of its own.
+        if log.starts_with(b"unable to retrieve container logs") {
+            return Ok(String::new());
         }
-        Ok(())
+        Ok(String::from_utf8_lossy(&log).into_owned())
     }
 }

@@ -1,10 +1,14 @@
 //! `why`: the cause of a failing pod, and its cure.
 //!
 //! `gather` reads the `evidence` through kubectl, unless it comes from dumps. `failure` finds what
-//! is wrong by the statuses alone, so a healthy pod gets no finding whatever its log says.
-//! `explain` then holds each failure's last lines against the table of `symptoms`.
+//! is wrong by the statuses alone, so a healthy pod gets no finding whatever its log says. `log`
+//! reads a failure's log into complaints, and `judge` holds those against the spec with the rules
+//! in `symptoms`. `explain` turns the best verdict into a finding, with a `command` to paste.
 
 mod case;
+mod command;
+mod complaint;
+mod cure;
 mod evidence;
 mod excerpt;
 mod explain;
@@ -12,15 +16,16 @@ mod failure;
 mod family;
 mod fields;
 mod gather;
-mod kubectl;
-mod patch;
-mod subjects;
+mod judge;
+mod log;
 mod symptoms;
 mod target;
 
+pub use command::template_keys;
+pub use cure::{Change, merge, restricted_patch};
 pub use evidence::Evidence;
 pub use explain::Explainer;
-pub use gather::gather;
-pub use kubectl::Kubectl;
-pub use subjects::subjects;
+pub use family::Family;
+pub use gather::{gather, gather_workload};
+pub use judge::{Judgement, Verdict};
 pub use target::Target;

@@ -62,6 +62,21 @@ impl Node {
         }
     }
 
+    /// The same tree, for code that builds objects.
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::List(items) => items.iter().map(Node::to_json).collect(),
+            Value::Map(_) => {
+                let entries = self.children();
+                entries
+                    .map(|(key, value)| (key.unwrap_or_default(), value.to_json()))
+                    .collect()
+            }
+            Value::Plain(text) => scalar::to_json(text),
+            Value::Text(text) | Value::Binary(text) => (**text).into(),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         self.plain().is_some_and(scalar::is_null)
     }

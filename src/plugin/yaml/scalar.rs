@@ -44,6 +44,16 @@ pub fn is_string(plain: &str) -> bool {
     !is_null(plain) && boolean(plain).is_none() && integer(plain).is_none() && !is_float
 }
 
+pub fn to_json(plain: &str) -> serde_json::Value {
+    match (boolean(plain), integer(plain)) {
+        _ if is_null(plain) => serde_json::Value::Null,
+        (Some(flag), _) => flag.into(),
+        (_, Some(number)) => number.into(),
+        _ if is_string(plain) => plain.into(),
+        _ => plain.parse::<f64>().ok().into(),
+    }
+}
+
 /// Whether every YAML reader takes this for a string even without quotes.
 pub fn is_plainly_text(text: &str) -> bool {
     let starts_as_word =

@@ -48,13 +48,13 @@ fn a_mode_survives_however_yaml_reads_it() {
     ] {
         assert_contains(
             &chart.helm("template", &one_secret(field), &[]).success(),
-            &format!(":mode={wanted}\""),
+            &format!(":mode={wanted},"),
         );
     }
     let set = ["--set", "podprep.secrets[0].mode=0640"];
     assert_contains(
         &chart.helm("template", &one_secret(""), &set).success(),
-        ":mode=0640\"",
+        ":mode=0640,",
     );
 }
 

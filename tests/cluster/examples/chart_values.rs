@@ -187,7 +187,7 @@ podprep:
     assert_ne!(name, "1000610000");
     assert_eq!(
         seen.replace("1000610000:1337", "app"),
-        "..data/tls.pem\nx=1\n2750 app\n2750 app\n440 app\n400 app\n"
+        "..data/tls.pem\nx=1\n2750 app\n2755 app\n440 app\n400 app\n"
     );
 
     namespace.set_secret("tls", &[("tls.pem", "second")]);

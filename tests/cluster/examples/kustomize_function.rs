@@ -87,7 +87,7 @@ fn the_function_serves_every_annotated_workload_and_container() {
     pod.wait_for_log("app", "logged in as app");
     pod.wait_for_log("second", "logged in as app");
     assert_no_warning(&namespace, &pod);
-    let owner = pod.sh("app", "stat -c '%a %u' /run/db/.pgpass").success();
+    let owner = pod.sh("app", "stat -Lc '%a %u' /run/db/.pgpass").success();
     assert_eq!(owner, format!("400 {PSQL_UID}\n"));
 
     let mistyped = variant("mistyped", json!({"podprep/volumes": "credential"}));

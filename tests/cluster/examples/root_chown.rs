@@ -62,7 +62,8 @@ fn each_uid_gets_its_secret_and_again_in_a_new_sandbox() {
     pod.recreate_sandbox();
     assert_each_has_only_its_own(&pod, &database);
     assert_eq!(
-        pod.sh("web", "ls -A /run/db/web").success(),
+        pod.sh("web", "ls -A /run/db/web | grep -v podprep")
+            .success(),
         ".pgpass\nown\n"
     );
 }

@@ -19,3 +19,23 @@ build_and_load() {
     "$CLUSTER" load-image "$WORK/image.tar"
     rm "$WORK/image.tar"
 }
+
+# unpack PACKAGE... DIRECTORY: unpacked rather than installed, so that no service starts.
+unpack() {
+    local directory=${*: -1} download deb
+    mkdir -p "$directory"
+    download=$(mktemp -d -p "$WORK")
+    (cd "$download" && persist apt-get -qq -o APT::Sandbox::User=root download "${@:1:$#-1}")
+    for deb in "$download"/*.deb; do dpkg-deb --extract "$deb" "$directory"; done
+    rm -rf "$directory"/usr/share/{doc,man,locale,info}
+}
+
+# unpack_with_dependencies LEFT_OUT PACKAGE... DIRECTORY: but for those that match the pattern.
+unpack_with_dependencies() {
+    local packages
+    # With no record of what is installed, apt lists every dependency.
+    packages=$(apt-get --simulate --no-install-recommends -o Dir::State::status=/dev/null -o Dir::Cache::pkgcache= \
+        install "${@:2:$#-2}" | awk '$1 == "Inst" { print $2 }' | grep -Ev "$1")
+    mapfile -t packages <<<"$packages"
+    unpack "${packages[@]}" "${*: -1}"
+}

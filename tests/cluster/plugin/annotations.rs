@@ -244,10 +244,9 @@ fn postgres_that_starts_as_root_serves_tls_from_its_owners_copy() {
     };
     issue("first");
     // As the official image's entrypoint does.
-    let script = "install -d -m 700 -o postgres /tmp/db; su postgres -c 'initdb --no-sync /tmp/db'
-        exec su postgres -c 'exec postgres -F -D /tmp/db -l \
-            -c ssl_cert_file=/tls/tls.crt -c ssl_key_file=/tls/tls.key'"
-        .replace("su postgres", "su -m postgres");
+    let script = "su -m postgres -c 'initdb --no-sync /tmp/db'
+        exec su -m postgres -c 'exec postgres -F -D /tmp/db -l \
+            -c ssl_cert_file=/tls/tls.crt -c ssl_key_file=/tls/tls.key'";
     let spec = json!({
         "restartPolicy": "Never",
         "containers": [{

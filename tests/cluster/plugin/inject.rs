@@ -78,7 +78,7 @@ fn every_container_owns_its_copies() {
     assert_eq!(
         pod.sh(
             "whole",
-            "ls -A /keys | grep -v ^..podprep; stat -c '%a %u' /keys/key"
+            "ls -A /keys | grep -v ^..podprep; stat -Lc '%a %u' /keys/key"
         )
         .success(),
         ".hidden\nkey\n400 1000\n"
@@ -89,7 +89,7 @@ fn every_container_owns_its_copies() {
         "400 2000\nk"
     );
     assert_eq!(
-        pod.sh("unstated", "stat -c '%a %u' /keys/key; cat /keys/key")
+        pod.sh("unstated", "stat -Lc '%a %u' /keys/key; cat /keys/key")
             .success(),
         "400 1337\nk"
     );
@@ -104,7 +104,7 @@ fn an_unreadable_secret_becomes_readable_at_the_mode_asked_for() {
     let spec = json!({"containers": [restricted(idle("app"), Some(1000), at_keys())]});
     let pod = start_injected(&namespace, &["--mode=0600"], spec);
     assert_eq!(
-        pod.sh("app", "stat -c '%a %u' /keys/key; cat /keys/key")
+        pod.sh("app", "stat -Lc '%a %u' /keys/key; cat /keys/key")
             .success(),
         "600 1000\nk"
     );
@@ -130,7 +130,7 @@ fn an_empty_secret_is_an_empty_directory_until_watch_fills_it() {
         });
     }
     assert_eq!(
-        pod.sh("app", "stat -c '%a %u' /keys/key").success(),
+        pod.sh("app", "stat -Lc '%a %u' /keys/key").success(),
         "400 1000\n"
     );
 }

@@ -9,6 +9,7 @@ mod redirect;
 mod rules;
 mod sameness;
 mod table;
+mod trial;
 mod why;
 
 use std::process::Command;

@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::plugin::why::case::{Case, Diagnosis};
+use crate::plugin::why::case::Case;
+use crate::plugin::why::cure::{Change, Diagnosis, restricted_patch};
+use crate::plugin::why::failure::State;
 use crate::plugin::why::fields;
 
 /// What a quota can insist on, and a modest amount of it.
@@ -14,11 +16,15 @@ const RESOURCES: [(&str, &str, &str); 4] = [
 ];
 
 pub fn outside_range(case: &Case) -> Option<Diagnosis> {
+    // No id would make up for a volume that the constraint forbids.
+    if case.says(&["volumes are not allowed"]) {
+        return None;
+    }
     let mut spec = json!({});
     let mut named = Vec::new();
     for field in ["runAsUser", "fsGroup"] {
         // OpenShift names each field that it objects to.
-        if !case.line.contains(field) {
+        if !case.says(&[&field.to_lowercase()]) {
             continue;
         }
         let path = format!("securityContext.{field}");
@@ -43,22 +49,20 @@ pub fn outside_range(case: &Case) -> Option<Diagnosis> {
     if named.is_empty() {
         return None;
     }
-    Diagnosis::some(
+    let diagnosis = Diagnosis::new(
         format!(
             "OpenShift allows only the namespace's own ids, and refuses {}",
             named.join(" and ")
         ),
-        format!(
-            "remove them, and let OpenShift choose: {}",
-            case.patch_spec(spec)
-        ),
-    )
+        "remove them, and let OpenShift choose",
+    );
+    Some(diagnosis.patching_spec(spec))
 }
 
 /// The refusal reads `must specify limits.cpu for: a,b; requests.cpu for: b`, or, before
 /// Kubernetes 1.24, only `must specify limits.cpu,requests.cpu`.
 pub fn lacks_resources(case: &Case) -> Option<Diagnosis> {
-    let (_, demands) = case.line.split_once("must specify ")?;
+    let (_, demands) = case.complaint.lines.first()?.split_once("must specify ")?;
     let mut spec = json!({});
     let mut lacking = Vec::new();
     for list in ["initContainers", "containers"] {
@@ -91,23 +95,21 @@ pub fn lacks_resources(case: &Case) -> Option<Diagnosis> {
         }
     }
     if lacking.is_empty() {
-        return Diagnosis::some(
+        return Some(Diagnosis::new(
             "the namespace's quota needs resources on every container, and one that a webhook \
              adds has none",
             "give the namespace a LimitRange with defaults, or set the sidecar's resources \
              through its injector",
-        );
+        ));
     }
-    Diagnosis::some(
+    let diagnosis = Diagnosis::new(
         format!(
             "the namespace's quota needs resources that are not set for {}",
             lacking.join(", ")
         ),
-        format!(
-            "set them, changing these amounts to suit: {}",
-            case.patch_spec(spec)
-        ),
-    )
+        "set them, changing these amounts to suit",
+    );
+    Some(diagnosis.patching_spec(spec))
 }
 
 /// A quota on plain `cpu` or `memory` is one on requests.
@@ -122,9 +124,56 @@ fn is_demanded(demands: &str, bound: &str, resource: &str) -> bool {
 }
 
 pub fn exceeds_quota(_: &Case) -> Option<Diagnosis> {
-    Diagnosis::some(
+    Some(Diagnosis::new(
         "the pod would take the namespace over its quota",
         "lower the pod's resources, remove other pods, or have the quota raised; kubectl \
          describe quota shows what is used",
-    )
+    ))
+}
+
+/// A security context can be patched. What the pod takes of its node is its author's to give up.
+pub fn pod_security(case: &Case) -> Option<Diagnosis> {
+    let cause = "the namespace's Pod Security level refuses the pod";
+    let needs_author = [
+        "host",
+        "volume type",
+        "sysctl",
+        "apparmor",
+        "selinux",
+        "procmount",
+    ];
+    if !case.says(&["\"restricted:"]) || case.says(&needs_author) {
+        let advice = "remove what it names, or use a namespace that allows it";
+        return Some(Diagnosis::new(cause, advice));
+    }
+    let advice = "give it the security contexts that restricted asks for; `kubectl podprep try \
+                  --restricted` also finds what the app then needs";
+    Some(Diagnosis::new(cause, advice).with(Change::Merge(restricted_patch(case.template))))
+}
+
+pub fn bad_annotation(case: &Case) -> Option<Diagnosis> {
+    let mut findings = case
+        .findings
+        .iter()
+        .filter(|_| case.failure.state == State::Refused);
+    let fault = &findings.find(|it| it.rule == "podprep-annotation")?.fault;
+    Some(Diagnosis::new(&fault.message, &fault.fix))
+}
+
+pub fn refused(case: &Case) -> Option<Diagnosis> {
+    if case.failure.state != State::Refused {
+        return None;
+    }
+    let is_host_path = |line: &String| line.contains("hostPath volumes are not allowed");
+    Some(if case.failure.lines.iter().any(is_host_path) {
+        Diagnosis::new(
+            "no constraint that the pod may use allows its hostPath volume",
+            "use a claim or an emptyDir, or have an administrator grant a constraint that does",
+        )
+    } else {
+        Diagnosis::new(
+            "the API server refuses the workload's pods",
+            "change what it names in the pod's template, or ask whoever set that rule",
+        )
+    })
 }

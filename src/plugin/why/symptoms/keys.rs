@@ -2,32 +2,61 @@
 
 use serde_json::json;
 
-use crate::plugin::why::case::{Case, Diagnosis, Mounted};
+use super::storage::with_fs_group;
+use crate::plugin::model::VolumeKind;
+use crate::plugin::why::case::{Case, Mounted};
+use crate::plugin::why::complaint::Errno;
+use crate::plugin::why::cure::{Change, Diagnosis, merge};
 use crate::plugin::why::fields;
 
-/// The volumes that the kubelet fills, with root's files, and mounts read-only.
-const PROJECTED: &[&str] = &["secret", "projected", "configMap"];
-/// Any group serves as an fsGroup, since the kubelet adds it to the pod's processes.
-const SOME_GROUP: u32 = 65532;
+/// Servers whose official image starts as root: a word of its name or command, and its user.
+const DROPPING: [(&str, &str); 7] = [
+    ("postgres", "postgres"),
+    ("postgis", "postgres"),
+    ("mongo", "mongodb"),
+    ("mysql", "mysql"),
+    ("mariadb", "mysql"),
+    ("redis", "redis"),
+    ("rabbitmq", "rabbitmq"),
+];
 
-/// The projected volume that the line is about. Where it names no file, the container's one Secret.
+/// The volume that the complaint is about. Where it names no file, the container's one Secret.
 fn source<'a>(case: &Case<'a>) -> Option<Mounted<'a>> {
     if let Some(path) = case.path() {
-        let mounted = case.mount_of(path)?;
-        let is_secret_store = fields::is_true(mounted.volume, "csi.readOnly");
-        return (is_secret_store || mounted.kind_among(PROJECTED).is_some()).then_some(mounted);
+        return case.mount_of(path).filter(|it| it.volume.can_be_staged);
     }
     let mut secrets = case.mounts();
-    secrets.retain(|mounted| mounted.kind_among(&["secret"]).is_some());
+    secrets.retain(|mounted| mounted.volume.kind == VolumeKind::Secret);
     secrets.pop().filter(|_| secrets.is_empty())
 }
 
-fn private_copy(case: &Case, volume: &str) -> String {
-    case.annotate(
-        "podprep/volumes",
-        volume,
-        "give the app a private copy at the same path",
-    )
+/// The user that a container which starts as root goes on as, where that can be told.
+fn later_user(case: &Case) -> Option<String> {
+    let container = case.container().filter(|_| case.starts_as_root())?;
+    if let Some(uid) = case.uid().filter(|uid| *uid != 0) {
+        return Some(uid.to_string());
+    }
+    let words = format!("{} {}", container.image_name().0, container.command_line());
+    let mut servers = DROPPING.iter();
+    servers
+        .find(|(word, _)| words.contains(word))
+        .map(|(_, user)| user.to_string())
+}
+
+fn with_annotation(mut diagnosis: Diagnosis, key: &str, value: &str) -> Diagnosis {
+    if let Some(Change::Merge(patch)) = &mut diagnosis.change {
+        merge(patch, &json!({"metadata": {"annotations": {key: value}}}));
+    }
+    diagnosis
+}
+
+fn private_copy(case: &Case, cause: String, volume: &str) -> Diagnosis {
+    let effect = "give the app a private copy at the same path";
+    let diagnosis = case.annotate(cause, "podprep/volumes", volume, effect);
+    match later_user(case) {
+        Some(user) => with_annotation(diagnosis, "podprep/owner", &user),
+        None => diagnosis,
+    }
 }
 
 pub fn too_open(case: &Case) -> Option<Diagnosis> {
@@ -37,114 +66,133 @@ pub fn too_open(case: &Case) -> Option<Diagnosis> {
         format!("the program refuses a file from the volume {volume} that others can read");
     if let Some(group) = case.pod.fs_group {
         let cause = format!("{refusal}, and fsGroup {group} opens every such file to that group");
-        return Diagnosis::some(cause, private_copy(case, volume));
+        return Some(private_copy(case, cause, volume));
     }
-    // The files are root's, so closing them serves root alone.
-    let has_own_modes = fields::list(mounted.volume, "secret.items")
-        .iter()
-        .any(|item| fields::get(item, "mode").is_some());
-    if case.failure.uid == Some(0) && mounted.kind_among(&["secret"]).is_some() && !has_own_modes {
-        let patch = case
-            .patch_spec(json!({"volumes": [{"name": volume, "secret": {"defaultMode": 0o400}}]}));
-        return Diagnosis::some(refusal, format!("give its files the mode 0400: {patch}"));
+    // The files are root's, so closing them serves only a program that stays root.
+    let items = fields::list(case.volume_node(volume)?, "secret.items");
+    let has_own_modes = items.iter().any(|item| fields::get(item, "mode").is_some());
+    if case.uid() == Some(0)
+        && later_user(case).is_none()
+        && mounted.volume.kind == VolumeKind::Secret
+        && !has_own_modes
+    {
+        let closed = json!({"volumes": [{"name": volume, "secret": {"defaultMode": 0o400}}]});
+        return Some(Diagnosis::new(refusal, "give its files the mode 0400").patching_spec(closed));
     }
     let cause = format!("{refusal}, and the kubelet makes such files root's");
-    Diagnosis::some(cause, private_copy(case, volume))
+    Some(private_copy(case, cause, volume))
 }
 
-pub fn read_only(case: &Case) -> Option<Diagnosis> {
-    if !case.says(&["chmod", "chown", "permissions", "ownership"]) {
+pub fn read_only(case: &Case, mounted: Mounted) -> Option<Diagnosis> {
+    let volume = mounted.mount.volume;
+    let cause = format!(
+        "the app changes a file from the volume {volume}, which the kubelet mounts read-only"
+    );
+    if case.complaint.errno == Some(Errno::Busy) {
+        let advice = "no rename can replace a file that is mounted by subPath; mount the whole \
+                      volume at a directory, and name it in podprep/volumes";
+        return Some(Diagnosis::new(cause, advice));
+    }
+    let diagnosis = private_copy(case, cause, volume);
+    let changes_no_content = case.says(&["chmod", "chown", "permissions", "ownership"]);
+    if changes_no_content || case.pod.annotation("podprep/mode").is_some() {
+        return Some(diagnosis);
+    }
+    let mode = if mounted.volume.has_executables() {
+        "0700"
+    } else {
+        "0600"
+    };
+    Some(with_annotation(diagnosis, "podprep/mode", mode))
+}
+
+pub fn unreadable(case: &Case, mounted: Mounted) -> Option<Diagnosis> {
+    let (path, volume) = (case.path()?.display(), mounted.mount.volume);
+    let files = mounted.volume.files_in(mounted.mount);
+    if files.iter().all(|files| files.mode & 0o004 != 0) {
         return None;
     }
-    let volume = source(case)?.mount.volume;
-    Diagnosis::some(
-        format!(
-            "the app changes the mode or owner of a file from the volume {volume}, which the \
-             kubelet mounts read-only"
-        ),
-        private_copy(case, volume),
-    )
-}
-
-pub fn unreadable(case: &Case) -> Option<Diagnosis> {
-    let path = case.path()?;
-    let mounted = source(case)?;
+    if case.starts_as_root() && case.failure.uid.is_some() {
+        // A program that drops from root leaves the fsGroup behind.
+        let cause = format!("{path} is root's, and the entrypoint goes on as another user");
+        let advice = "name the volume in podprep/volumes, and that user in podprep/owner";
+        return Some(match later_user(case) {
+            Some(_) => private_copy(case, cause, volume),
+            None => Diagnosis::new(cause, advice),
+        });
+    }
     if case.pod.fs_group.is_some() {
         return None;
     }
-    let group = case
-        .container()?
-        .gid
-        .or(case.failure.uid)
-        .unwrap_or(SOME_GROUP);
-    let patch = case.patch_spec(json!({"securityContext": {"fsGroup": group}}));
-    Diagnosis::some(
+    let cause = format!(
+        "{path} is root's, and the mode that the volume {volume} gives it shuts out {}",
+        case.user()
+    );
+    let diagnosis = Diagnosis::new(cause, "set an fsGroup, which lets the pod read it");
+    Some(with_fs_group(case, diagnosis))
+}
+
+/// The Secrets Store driver ignores fsGroup.
+pub fn closed_by_driver(case: &Case, mounted: Mounted) -> Diagnosis {
+    let volume = mounted.mount.volume;
+    Diagnosis::new(
         format!(
-            "{} is root's, and the mode that the volume {} gives it shuts out {}",
-            path.display(),
-            mounted.mount.volume,
+            "the driver of the volume {volume} gives its files a mode that shuts out {}",
             case.user()
         ),
-        format!("set an fsGroup, which lets the pod read it: {patch}"),
+        "have the driver make them 0444, as filePermission does in a SecretProviderClass, and name \
+         the volume in podprep/volumes if the app must have a private copy",
     )
 }
 
-pub fn staged_for_another(case: &Case) -> Option<Diagnosis> {
-    let path = case.path()?;
-    let mounted = case.mount_of(path)?;
-    let volume = mounted.mount.volume;
+pub fn staged_for_another(case: &Case, mounted: Mounted) -> Option<Diagnosis> {
+    let (path, failing) = (case.path()?, case.container()?);
     let stager = case.pod.containers.iter().find(|other| {
-        let is_failing_one = case
-            .container()
-            .is_some_and(|failing| failing.name == other.name);
-        other.podprep.is_some()
-            && !is_failing_one
-            && other.mounts.iter().any(|mount| mount.volume == volume)
+        let mounts_it = other
+            .mounts
+            .iter()
+            .any(|mount| mount.volume == mounted.mount.volume);
+        other.podprep.is_some() && other.name != failing.name && mounts_it
     })?;
-    let uid = case.failure.uid.filter(|uid| stager.uid != Some(*uid))?;
-    mounted.kind_among(&["emptyDir"])?;
-    let patch = case.patch_container(
-        stager,
-        json!({"securityContext": {"runAsUser": uid}}),
-        json!({}),
-    );
-    Diagnosis::some(
-        format!(
-            "{} staged {} for another uid than {uid}",
-            stager.name,
+    if let Some(user) = later_user(case).filter(|_| stager.name.starts_with("podprep-")) {
+        let cause = format!(
+            "{} is root's, and the entrypoint goes on as {user}",
             path.display()
-        ),
-        format!("run both as one uid: {patch}"),
-    )
+        );
+        return Some(case.annotate(
+            cause,
+            "podprep/owner",
+            &user,
+            "give the copies to that user",
+        ));
+    }
+    let uid = case.uid().filter(|uid| stager.uid != Some(*uid))?;
+    let cause = format!(
+        "{} staged {} for another uid than {uid}",
+        stager.name,
+        path.display()
+    );
+    let diagnosis = Diagnosis::new(cause, "run both as one uid");
+    let change = json!({"securityContext": {"runAsUser": uid}});
+    Some(case.patch_container(diagnosis, stager, change, json!({})))
 }
 
 pub fn malformed(case: &Case) -> Option<Diagnosis> {
-    if !case.says(&["load key", "loading key", "libcrypto"]) {
-        return None;
-    }
-    Diagnosis::some(
-        "ssh cannot read the key: most often it has Windows line ends, or lost its final newline \
-         on the way into the Secret",
-        "make the Secret again from the key's file, with --from-file; or stage it with podprep's \
-         option text, which mends both",
-    )
+    case.says(&["load key", "loading key", "libcrypto"])
+        .then(|| {
+            Diagnosis::new(
+                "ssh cannot read the key: most often it has Windows line ends, or lost its final \
+             newline on the way into the Secret",
+                "make the Secret again from the key's file, with --from-file; or stage it with \
+             podprep's option text, which mends both",
+            )
+        })
 }
 
-pub fn expired(case: &Case) -> Option<Diagnosis> {
-    let has_copies = case
-        .pod
-        .containers
-        .iter()
-        .any(|container| container.podprep.is_some());
-    let fix = if has_copies {
-        "renew it if it is this pod's; podprep's copies follow the Secret only with --watch, or \
-         the annotation podprep/watch"
-    } else {
-        "renew it, and restart the pod that uses it: most programs read a certificate once, and \
-         a subPath mount never changes"
-    };
-    Diagnosis::some(
+pub fn expired(_: &Case) -> Option<Diagnosis> {
+    Some(Diagnosis::new(
         "a certificate has expired, this pod's own or its peer's",
-        fix,
-    )
+        "renew it, and restart the pod that uses it: most programs read a certificate once, and a \
+         subPath mount never changes",
+    ))
 }

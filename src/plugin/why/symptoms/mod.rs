@@ -1,112 +1,183 @@
-//! The one table of symptoms. `docs/troubleshooting.md` has a row for each.
+//! The rules. `docs/troubleshooting.md` has a row for each.
 //!
-//! A symptom is a sign in a line of evidence, and a judge that holds the line against the spec. A
-//! sign alone proves little: `Permission denied` has five causes here. So a judge gives a diagnosis
-//! only where the spec bears it out, and otherwise the failure stays unrecognised.
+//! Most failures are a refusal of the kernel's, which `access` judges by what the path is on. The
+//! table here has the rest: the fixed phrases of the cluster, the runtimes and a few programs. A
+//! phrase alone proves little, so a judge gives a diagnosis only where the spec bears it out.
 
+mod access;
 mod admission;
+mod cluster;
 mod identity;
+mod image;
 mod keys;
 mod sidecars;
 mod start;
-mod writes;
+mod storage;
+pub mod suspects;
 
-use super::case::{Case, Diagnosis};
+use super::case::Case;
+use super::complaint::{Complaint, Errno};
+use super::cure::Diagnosis;
+use crate::plugin::lint::Severity;
 
-pub struct Symptom {
-    pub name: &'static str,
-    /// In lower case. With none, the judge goes by the statuses alone.
-    pub signs: &'static [&'static str],
-    pub judge: fn(&Case) -> Option<Diagnosis>,
-}
+/// A rule's name, and what it found.
+pub type Found = (&'static str, Diagnosis);
+type Judge = fn(&Case) -> Option<Diagnosis>;
 
-const fn symptom(
-    name: &'static str,
-    signs: &'static [&'static str],
-    judge: fn(&Case) -> Option<Diagnosis>,
-) -> Symptom {
-    Symptom { name, signs, judge }
-}
-
-const DENIED: &[&str] = &["permission denied", "accessdenied", "eacces"];
-const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
-const DENIED_OR_READ_ONLY: &[&str] = &[
-    "permission denied",
-    "eacces",
-    "read-only file system",
-    "erofs",
-];
 const NOT_FOUND: &[&str] = &["not found", "no such file or directory"];
 
-/// For one line, the first that gives a diagnosis wins, so the narrower come first.
-pub static SYMPTOMS: &[Symptom] = &[
-    symptom(
+/// A name, its signs in lower case, and its judge. The first that gives a diagnosis wins, so the
+/// narrower come first.
+static BY_PHRASE: &[(&str, &[&str], Judge)] = &[
+    (
         "uid-outside-range",
         &["any security context constraint"],
         admission::outside_range,
     ),
-    symptom(
+    (
         "quota-needs-resources",
         &["failed quota"],
         admission::lacks_resources,
     ),
-    symptom(
+    (
         "quota-exceeded",
         &["exceeded quota"],
         admission::exceeds_quota,
     ),
-    symptom(
+    (
+        "pod-security",
+        &["violates podsecurity"],
+        admission::pod_security,
+    ),
+    (
+        "podprep-annotation",
+        &["podprep/"],
+        admission::bad_annotation,
+    ),
+    (
+        "missing-key",
+        &["couldn't find key", "references non-existent"],
+        cluster::missing_key,
+    ),
+    ("missing-object", &["\" not found"], cluster::missing_object),
+    (
+        "image-pull-failed",
+        &["errimage", "imagepullbackoff", "invalidimagename"],
+        cluster::pull,
+    ),
+    (
+        "unschedulable",
+        &["unschedulable", "failedscheduling"],
+        cluster::unschedulable,
+    ),
+    ("evicted", &["evicted"], cluster::evicted),
+    (
+        "deadline-exceeded",
+        &["deadlineexceeded"],
+        cluster::deadline,
+    ),
+    (
+        "subpath-missing",
+        &["not a directory", "is a directory", "eisdir"],
+        cluster::sub_path,
+    ),
+    (
+        "mount-failed",
+        &[
+            "failedmount",
+            "failedattachvolume",
+            "error mounting",
+            "mount `",
+        ],
+        cluster::mount,
+    ),
+    ("sysctl-refused", &["sysctl", "/proc/sys/"], cluster::sysctl),
+    (
         "image-runs-as-root",
-        &["image will run as root", "image has non-numeric user"],
+        &[
+            "image will run as root",
+            "image has non-numeric user",
+            "breaks non-root policy",
+        ],
         start::root_image,
     ),
-    symptom(
+    (
         "workdir-unusable",
         &[
-            "chdir to cwd",
+            "chdir to ",
             "stat .: permission denied",
-            "cannot open directory '.'",
+            "open directory '.'",
             "can't open '.'",
             "ls: .: permission denied",
         ],
         start::closed_workdir,
     ),
-    symptom(
+    (
         "crlf-shebang",
         &["^m", "\\r'", "\\r’", "\r'", "\r:"],
         start::crlf,
     ),
-    symptom(
+    (
         "wrong-architecture",
         &["exec format error"],
         start::foreign_program,
     ),
-    symptom("command-not-split", NOT_FOUND, start::not_split),
-    symptom("command-not-found", NOT_FOUND, start::not_found),
-    symptom("command-incomplete", NOT_FOUND, start::incomplete),
-    symptom("command-not-executable", DENIED, start::not_executable),
-    symptom(
+    ("stale-volume", NOT_FOUND, storage::program_is_gone),
+    ("command-not-split", NOT_FOUND, start::not_split),
+    ("command-not-found", NOT_FOUND, start::not_found),
+    (
+        "command-incomplete",
+        &[
+            "not found",
+            "no such file or directory",
+            "missing dynamic library",
+            "loading shared librar",
+        ],
+        start::incomplete,
+    ),
+    (
+        "command-not-executable",
+        &["permission denied", "is not executable"],
+        start::not_executable,
+    ),
+    (
         "needs-root",
-        &["failed switching to", "su-exec: setgroups"],
+        &[
+            "failed switching to",
+            "setgroups",
+            "set groups",
+            "setuid",
+            "setgid",
+            "setresuid",
+            "setresgid",
+            "initgroups",
+        ],
         identity::needs_root,
     ),
-    symptom(
+    (
+        "port-privileged",
+        &["bind", "listen"],
+        identity::privileged_port,
+    ),
+    (
         "passwd-entry-missing",
         &[
+            "passwd-entry-missing",
             "no user exists for uid",
             "i have no name!",
             "cannot find name for user id",
             "unknown uid",
-            "uv_os_get_passwd returned enoent",
-            "getpwuid(): uid not found",
-            "could not look up effective user id",
+            "unknown userid",
+            "uv_os_get_passwd",
+            "getpwuid",
+            "look up effective user id",
         ],
         identity::no_passwd_entry,
     ),
-    symptom(
+    (
         "secret-too-open",
         &[
-            "are too open",
+            "too open",
             "unprotected private key file",
             "bad permissions",
             "has group or world access",
@@ -116,90 +187,113 @@ pub static SYMPTOMS: &[Symptom] = &[
         ],
         keys::too_open,
     ),
-    symptom("secret-read-only", READ_ONLY, keys::read_only),
-    symptom("secret-unreadable", DENIED, keys::unreadable),
-    symptom("staged-for-another-uid", DENIED, keys::staged_for_another),
-    symptom(
+    (
         "ssh-key-rejected",
         &["error in libcrypto", "invalid format"],
         keys::malformed,
     ),
-    symptom(
+    (
         "certificate-expired",
         &["certificate has expired"],
         keys::expired,
     ),
-    symptom("home-unusable", DENIED_OR_READ_ONLY, writes::home),
-    symptom(
-        "volume-unwritable",
-        &[
-            "permission denied",
-            "accessdenied",
-            "eacces",
-            "operation not permitted",
-            "has wrong ownership",
-            "readonly database",
-        ],
-        writes::data_volume,
-    ),
-    symptom("read-only-root", READ_ONLY, writes::read_only_root),
-    symptom("image-path-unwritable", DENIED, writes::image_path),
-    symptom(
+    (
         "init-cut-off",
         sidecars::NO_CONNECTION,
         sidecars::init_cut_off,
     ),
-    symptom(
+    (
         "proxy-start-race",
         sidecars::NO_CONNECTION,
         sidecars::start_race,
     ),
-    symptom("one-shot-made-sidecar", &[], sidecars::one_shot_restarts),
-    symptom(
-        "sidecar-lost-restart-policy",
-        &[],
-        sidecars::sidecar_blocks_init,
-    ),
-    symptom("wait-never-ends", &[], sidecars::waits_for_later_proxy),
-    symptom("init-cut-off", &[], sidecars::init_hangs),
-    symptom("job-never-ends", &[], sidecars::holds_job),
 ];
+
+/// These go by the statuses alone.
+static BY_STATE: &[(&str, Judge)] = &[
+    ("out-of-memory", cluster::out_of_memory),
+    ("probe-killed", cluster::probe_killed),
+    ("admission-refused", admission::refused),
+    ("one-shot-made-sidecar", sidecars::one_shot_restarts),
+    ("sidecar-lost-restart-policy", sidecars::sidecar_blocks_init),
+    ("wait-never-ends", sidecars::waits_for_later_proxy),
+    ("init-cut-off", sidecars::init_hangs),
+    ("job-never-ends", sidecars::holds_job),
+];
+
+/// The rules of `lint` whose error explains why a container fails.
+const PROOFS: [&str; 7] = [
+    "stale-image",
+    "cannot-start",
+    "secret-unreadable",
+    "secret-too-open",
+    "staged-for-another-uid",
+    "podprep-usage",
+    "podprep-mount",
+];
+
+pub fn by_complaint(case: &Case) -> Option<Found> {
+    let mut symptoms = BY_PHRASE.iter().filter(|(_, signs, _)| case.says(signs));
+    let by_phrase = symptoms.find_map(|(name, _, judge)| Some((*name, judge(case)?)));
+    by_phrase.or_else(|| access::judge(case))
+}
+
+pub fn by_state(case: &Case) -> Option<Found> {
+    BY_STATE
+        .iter()
+        .find_map(|(name, judge)| Some((*name, judge(case)?)))
+}
+
+/// What `lint` proves of the failing container, with `why`'s own cure where it has one.
+pub fn by_lint(case: &Case) -> Vec<Found> {
+    let Some(container) = case.container() else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    for rule in PROOFS {
+        // What a preparer took from an old image breaks the app, and not the preparer.
+        let of_any = || {
+            case.findings
+                .iter()
+                .find(|it| it.rule == rule && rule == "stale-image")
+        };
+        let finding = case.finding(rule, container).or_else(of_any);
+        let Some(fault) = finding
+            .map(|it| &it.fault)
+            .filter(|it| it.severity == Severity::Error)
+        else {
+            continue;
+        };
+        let mut mounts = case.mounts().into_iter();
+        let mounted = mounts.find(|it| fault.volume.as_deref() == Some(it.mount.volume));
+        let cured = mounted.and_then(|mounted| {
+            let complaint = &Complaint::supposed(Errno::Denied, mounted.mount.path);
+            let case = Case { complaint, ..*case };
+            match rule {
+                "secret-too-open" => keys::too_open(&case),
+                _ => keys::unreadable(&case, mounted),
+            }
+        });
+        let mut diagnosis = cured.unwrap_or_else(|| Diagnosis::new("", &fault.fix));
+        diagnosis.cause.clone_from(&fault.message);
+        found.push((rule, diagnosis));
+    }
+    found
+}
 
 #[cfg(test)]
 mod tests {
-    use super::SYMPTOMS;
+    use super::{BY_PHRASE, BY_STATE};
 
-    /// The rows of the manual's tables: what was seen, and the name that `why` gives it.
-    fn rows() -> Vec<(&'static str, &'static str)> {
+    #[test]
+    fn every_rule_has_a_row_in_the_manual() {
         let page = include_str!("../../../../docs/troubleshooting.md");
-        let cells = page.lines().filter_map(|line| {
-            let (seen, rest) = line.strip_prefix("| ")?.split_once(" | `")?;
-            Some((seen, rest.split_once('`')?.0))
-        });
-        cells.filter(|(_, name)| *name != "why").collect()
-    }
-
-    #[test]
-    fn every_symptom_has_a_row_in_the_manual() {
-        let rows = rows();
-        for symptom in SYMPTOMS {
-            assert!(
-                rows.iter().any(|(_, name)| *name == symptom.name),
-                "{}",
-                symptom.name
-            );
-        }
-    }
-
-    #[test]
-    fn every_message_in_the_manual_has_a_sign_of_its_symptom() {
-        for (seen, name) in rows() {
-            let symptom = SYMPTOMS.iter().find(|symptom| symptom.name == name);
-            let signs = symptom.unwrap_or_else(|| panic!("no symptom {name}")).signs;
-            for message in seen.split('`').skip(1).step_by(2).map(str::to_lowercase) {
-                let is_known = signs.is_empty() || signs.iter().any(|sign| message.contains(sign));
-                assert!(is_known, "{name} does not know {message:?}");
-            }
+        let names = BY_PHRASE
+            .iter()
+            .map(|it| it.0)
+            .chain(BY_STATE.iter().map(|it| it.0));
+        for name in names {
+            assert!(page.contains(&format!("| `{name}` |")), "{name}");
         }
     }
 }

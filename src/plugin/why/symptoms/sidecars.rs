@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::plugin::lint::Finding;
 use crate::plugin::model::{Container, Role};
-use crate::plugin::why::case::{Case, Diagnosis};
+use crate::plugin::why::case::Case;
+use crate::plugin::why::cure::{Change, Diagnosis};
 use crate::plugin::why::failure::State;
 
 pub const NO_CONNECTION: &[&str] = &[
@@ -42,18 +43,13 @@ pub fn init_cut_off(case: &Case) -> Option<Diagnosis> {
         .filter(|injection| injection.redirected_from.is_some());
     let uid = redirects.find_map(|injection| injection.own_uids.first());
     let Some(uid) = uid else {
-        return Diagnosis::some(&fault.message, &fault.fix);
+        return Some(Diagnosis::new(&fault.message, &fault.fix));
     };
-    let patch = case.patch_container(
-        container,
-        json!({"securityContext": {"runAsUser": uid}}),
-        json!({}),
-    );
-    let fix = format!(
-        "run it as the proxy's uid, whose traffic goes around the mesh and is not encrypted by \
-         it: {patch}"
-    );
-    Diagnosis::some(&fault.message, fix)
+    let advice = "run it as the proxy's uid, whose traffic goes around the mesh and is not \
+                  encrypted by it";
+    let change = json!({"securityContext": {"runAsUser": uid}});
+    let diagnosis = Diagnosis::new(&fault.message, advice);
+    Some(case.patch_container(diagnosis, container, change, json!({})))
 }
 
 /// A client that retries, or waits for an answer, logs nothing that could be matched.
@@ -70,7 +66,7 @@ pub fn start_race(case: &Case) -> Option<Diagnosis> {
     if !case.container()?.is_app() {
         return None;
     }
-    Diagnosis::some(&fault.message, &fault.fix)
+    Some(Diagnosis::new(&fault.message, &fault.fix))
 }
 
 pub fn one_shot_restarts(case: &Case) -> Option<Diagnosis> {
@@ -90,12 +86,12 @@ pub fn one_shot_restarts(case: &Case) -> Option<Diagnosis> {
             change[field] = Value::Null;
         }
     }
-    let patch = case.patch_container(container, change, json!({}));
-    Diagnosis::some(
+    let diagnosis = Diagnosis::new(
         "this init container does its work and exits, but restartPolicy: Always makes it a \
          sidecar, which is started again for ever",
-        format!("remove its restartPolicy: {patch}"),
-    )
+        "remove its restartPolicy",
+    );
+    Some(case.patch_container(diagnosis, container, change, json!({})))
 }
 
 pub fn sidecar_blocks_init(case: &Case) -> Option<Diagnosis> {
@@ -107,17 +103,18 @@ pub fn sidecar_blocks_init(case: &Case) -> Option<Diagnosis> {
     if case.failure.state != State::Initializing || !is_sidecar {
         return None;
     }
-    let patch = case.patch_container(container, json!({"restartPolicy": "Always"}), json!({}));
-    Diagnosis::some(
+    let diagnosis = Diagnosis::new(
         "this init container is a server and never exits, so without restartPolicy: Always \
          nothing after it starts",
-        format!("make it a native sidecar: {patch}"),
-    )
+        "make it a native sidecar",
+    );
+    let change = json!({"restartPolicy": "Always"});
+    Some(case.patch_container(diagnosis, container, change, json!({})))
 }
 
 pub fn waits_for_later_proxy(case: &Case) -> Option<Diagnosis> {
     let fault = &case.finding("wait-never-ends", case.container()?)?.fault;
-    Diagnosis::some(&fault.message, &fault.fix)
+    Some(Diagnosis::new(&fault.message, &fault.fix))
 }
 
 pub fn holds_job(case: &Case) -> Option<Diagnosis> {
@@ -127,11 +124,19 @@ pub fn holds_job(case: &Case) -> Option<Diagnosis> {
     }
     let cause = "the pod's work is done, but a pod ends only when all its containers have, and \
      nothing stops this sidecar";
-    if let Some(patch) = case.patcher.make_native_sidecar(container.name) {
-        return Diagnosis::some(
-            cause,
-            format!("make it a native sidecar, which Kubernetes stops: {patch}"),
-        );
+    let diagnosis = Diagnosis::new(cause, "make it a native sidecar, which Kubernetes stops");
+    if case
+        .template
+        .container(container.name)
+        .is_some_and(|it| !it.is_placeholder())
+    {
+        return Some(diagnosis.with(Change::MakeNative(container.name.to_owned())));
+    }
+    let mesh = container.injected.and_then(|injected| injected.mesh());
+    let injection = case.injections.iter().find(|it| Some(it.mesh) == mesh);
+    if let Some((key, value)) = injection.and_then(|it| it.native_annotation?.split_once(": ")) {
+        let patch = json!({"metadata": {"annotations": {key: value.trim_matches('"')}}});
+        return Some(diagnosis.with(Change::Merge(patch)));
     }
     let finding = case
         .findings
@@ -139,8 +144,8 @@ pub fn holds_job(case: &Case) -> Option<Diagnosis> {
         .find(|finding| finding.rule == "job-never-ends");
     let otherwise = "have its injector add it as a native sidecar, or stop it with `podprep run \
      --shutdown-url`";
-    Diagnosis::some(
+    Some(Diagnosis::new(
         cause,
         finding.map_or(otherwise, |finding| &finding.fault.fix),
-    )
+    ))
 }

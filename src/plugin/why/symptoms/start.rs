@@ -1,11 +1,13 @@
 //! Containers whose program is never started.
 
-use std::path::Path;
+use crate::posix::Path;
 
 use serde_json::json;
 
-use crate::plugin::why::case::{Case, Diagnosis};
+use crate::plugin::why::case::Case;
+use crate::plugin::why::cure::Diagnosis;
 use crate::plugin::why::failure::State;
+use crate::plugin::why::fields;
 
 /// The uid that distroless images call nonroot.
 const NON_ROOT_UID: u32 = 65532;
@@ -13,43 +15,44 @@ const SHELL_FOUND_NOTHING: State = State::Exited(127);
 const SHELL_CANNOT_RUN: State = State::Exited(126);
 
 pub fn root_image(case: &Case) -> Option<Diagnosis> {
+    let cause = match case.container()?.uid {
+        Some(0) => "runAsNonRoot forbids the container's runAsUser: 0",
+        _ => "runAsNonRoot needs a uid that is not 0, and the image's USER is root or a name",
+    };
+    let advice = "give another runAsUser, in digits, and best the image's own if it has one";
     let change = json!({"securityContext": {"runAsUser": NON_ROOT_UID}});
-    let patch = case.patch_container(case.container()?, change, json!({}));
-    Diagnosis::some(
-        "runAsNonRoot needs a uid that is not 0, and the image's USER is root or a name",
-        format!("give a numeric runAsUser, the image's own if it has one: {patch}"),
-    )
+    let diagnosis = Diagnosis::new(cause, advice);
+    Some(case.patch_container(diagnosis, case.container()?, change, json!({})))
 }
 
 pub fn closed_workdir(case: &Case) -> Option<Diagnosis> {
-    let patch = case.patch_container(case.container()?, json!({"workingDir": "/"}), json!({}));
-    Diagnosis::some(
-        format!(
-            "{} cannot use the working directory, which the image made for another user",
-            case.user()
-        ),
-        format!("start it elsewhere: {patch}"),
-    )
+    let cause = format!(
+        "{} cannot use the working directory, which the image made for another user",
+        case.user()
+    );
+    let diagnosis = Diagnosis::new(cause, "start it elsewhere");
+    let change = json!({"workingDir": "/"});
+    Some(case.patch_container(diagnosis, case.container()?, change, json!({})))
 }
 
 pub fn crlf(case: &Case) -> Option<Diagnosis> {
     if !case.says(&["bad interpreter", "no such file", "not found"]) {
         return None;
     }
-    Diagnosis::some(
+    Some(Diagnosis::new(
         "a script has Windows line ends, so its #! line names a program that does not exist",
         "run dos2unix on the script, put `*.sh text eol=lf` in .gitattributes, and build the \
          image again",
-    )
+    ))
 }
 
 pub fn foreign_program(_: &Case) -> Option<Diagnosis> {
-    Diagnosis::some(
+    Some(Diagnosis::new(
         "the kernel cannot run the program: it was built for another CPU, or is a script with no \
          #! line",
         "build the image with --platform for this node, or choose nodes by kubernetes.io/arch; \
          begin a script with #!/bin/sh",
-    )
+    ))
 }
 
 /// The runtime's words, as opposed to the app's own complaint about some file.
@@ -59,8 +62,15 @@ fn is_from_runtime(case: &Case) -> bool {
         "exec: permission denied",
         "exec user process",
         "executable file",
-        "container process",
-    ]) || case.line.starts_with("exec /")
+        "exec container process",
+        "open executable",
+        "exists but it is not executable",
+    ]) || case
+        .complaint
+        .lines
+        .iter()
+        .any(|line| line.starts_with("exec /"))
+        || (case.failure.state == State::Waiting && case.says(&["open `"]))
 }
 
 pub fn not_split(case: &Case) -> Option<Diagnosis> {
@@ -78,17 +88,17 @@ pub fn not_split(case: &Case) -> Option<Diagnosis> {
         "the first item of {field}: has spaces in it, and all of it is taken for the program's name"
     );
     if first.contains(['\'', '"', '$', '&', '|', ';', '<', '>', '*', '\n']) {
-        return Diagnosis::some(
+        return Some(Diagnosis::new(
             cause,
             "it is a line for a shell, so put sh and -c before it",
-        );
+        ));
     }
     let split: Vec<&str> = first
         .split_whitespace()
         .chain(rest.iter().copied())
         .collect();
-    let patch = case.patch_container(container, json!({ field: split }), json!({}));
-    Diagnosis::some(cause, format!("give each word an item of its own: {patch}"))
+    let diagnosis = Diagnosis::new(cause, "give each word an item of its own");
+    Some(case.patch_container(diagnosis, container, json!({ field: split }), json!({})))
 }
 
 pub fn not_found(case: &Case) -> Option<Diagnosis> {
@@ -103,65 +113,64 @@ pub fn not_found(case: &Case) -> Option<Diagnosis> {
             .first()
             .is_some_and(|first| first.starts_with('-'))
     {
-        return Diagnosis::some(
+        return Some(Diagnosis::new(
             "args: replaces the image's CMD, so its first option is taken for the program",
             "put the program's name first in args:",
-        );
+        ));
     }
     let program = Path::new(process.words().first().copied().unwrap_or_default());
     if let Some(mounted) = case.mount_of(case.path().unwrap_or(program)) {
         let (volume, path) = (mounted.mount.volume, mounted.mount.path.display());
-        return Diagnosis::some(
+        return Some(Diagnosis::new(
             format!(
                 "the volume {volume} is mounted at {path}, which hides what the image has there"
             ),
             "mount it elsewhere, or mount single files with subPath",
-        );
+        ));
     }
-    Diagnosis::some(
+    Some(Diagnosis::new(
         "the image has no such program",
         "correct command:, or use an image that has it; a distroless image has no shell",
-    )
+    ))
 }
 
 pub fn incomplete(case: &Case) -> Option<Diagnosis> {
-    let is_from_shell =
-        case.failure.state == SHELL_FOUND_NOTHING && case.line.ends_with("not found");
-    if !is_from_runtime(case) && !is_from_shell {
+    let is_from_shell = case.failure.state == SHELL_FOUND_NOTHING && case.says(&[": not found"]);
+    if !is_from_runtime(case) && !is_from_shell && !case.says(&["loading shared librar"]) {
         return None;
     }
-    Diagnosis::some(
+    Some(Diagnosis::new(
         "a program is missing, or it exists and lacks its interpreter (the #! line, perhaps with \
-         Windows line ends) or its C library",
+         Windows line ends) or a library",
         "add what it needs to the image, or link it statically; `podprep doctor PROGRAM` in that \
          image says which it is",
-    )
+    ))
 }
 
 pub fn not_executable(case: &Case) -> Option<Diagnosis> {
     if !is_from_runtime(case) && case.failure.state != SHELL_CANNOT_RUN {
         return None;
     }
-    if let Some(path) = case.path()
-        && let Some(mounted) = case.mount_of(path)
-        && let Some(kind) = mounted.kind_among(&["configMap", "secret", "projected"])
+    let program = case.container()?.process.command.first().map(Path::new);
+    if let Some(path) = case.path().or(program)
+        && let Some(mounted) = case.mount_of(path).filter(|it| it.is_projected())
     {
         let volume = mounted.mount.volume;
-        let patch =
-            case.patch_spec(json!({"volumes": [{"name": volume, kind: {"defaultMode": 0o555}}]}));
-        return Diagnosis::some(
-            format!(
-                "{} comes from the volume {volume}, whose files are not executable",
-                path.display()
-            ),
-            format!("give them the mode 0555: {patch}"),
+        let node = case.volume_node(volume)?;
+        let mut kinds = ["configMap", "secret", "projected"].into_iter();
+        let kind = kinds.find(|kind| fields::get(node, kind).is_some())?;
+        let cause = format!(
+            "{} comes from the volume {volume}, whose files are not executable",
+            path.display()
         );
+        let opened = json!({"volumes": [{"name": volume, kind: {"defaultMode": 0o555}}]});
+        return Some(Diagnosis::new(cause, "give them the mode 0555").patching_spec(opened));
     }
-    Diagnosis::some(
+    Some(Diagnosis::new(
         format!(
             "{} may not run the program, or enter a directory above it, or its mount is noexec",
             case.user()
         ),
         "in the image, run chmod a+rx on it and keep it out of any home, as in /usr/local/bin",
-    )
+    ))
 }

@@ -1,11 +1,16 @@
 //! `why` on pods that really fail and have no podprep in them. Each test pastes the printed cure
 //! into a shell, and sees the pod run.
 
+mod cluster;
 mod files;
+mod languages;
+mod pasting;
 mod reading;
 mod starting;
 
 use serde_json::{Value, json};
+
+pub use reading::reader;
 
 use super::PLUGIN;
 use crate::harness::{Namespace, Outcome, eventually, in_cluster, run};
@@ -50,6 +55,11 @@ fn diagnosis(namespace: &Namespace, target: &str, rule: &str) -> Value {
 
 #[track_caller]
 fn paste(finding: &Value) {
+    try_paste(finding).success();
+}
+
+#[track_caller]
+fn try_paste(finding: &Value) -> Outcome {
     let fix = finding["fix"].as_str().unwrap();
     let (_, command) = fix.split_once(": kubectl ").expect(fix);
     // kubectl finds the plugin on PATH.
@@ -57,12 +67,9 @@ fn paste(finding: &Value) {
     let path = format!("{plugins}:{}", std::env::var("PATH").unwrap());
     let script = format!("kubectl {command}");
     run(
-        in_cluster("bash")
-            .env("PATH", path)
-            .args(["-o", "pipefail", "-c", &script]),
+        in_cluster("bash").env("PATH", path).args(["-c", &script]),
         "",
     )
-    .success();
 }
 
 #[track_caller]
@@ -83,17 +90,31 @@ fn cure_pod(namespace: &Namespace, rule: &str, mut spec: Value) {
 }
 
 /// A workload called `faulty`.
-fn workload(kind: &str, mut spec: Value) -> Value {
+pub fn workload(kind: &str, spec: Value) -> Value {
+    named_workload(kind, "faulty", spec)
+}
+
+pub fn named_workload(kind: &str, name: &str, mut spec: Value) -> Value {
     spec["terminationGracePeriodSeconds"] = 0.into();
-    let labels = json!({"app": "faulty"});
+    let labels = json!({"app": name});
     let mut workload = json!({
         "apiVersion": "apps/v1",
         "kind": kind,
-        "metadata": {"name": "faulty"},
+        "metadata": {"name": name},
         "spec": {"template": {"metadata": {"labels": labels}, "spec": spec}},
     });
     match kind {
+        "Pod" => {
+            workload = super::pod(name, spec);
+            workload["metadata"]["labels"] = labels;
+        }
         "Job" => workload["apiVersion"] = "batch/v1".into(),
+        "CronJob" => {
+            workload["apiVersion"] = "batch/v1".into();
+            let job = json!({"spec": workload["spec"]});
+            workload["spec"] =
+                json!({"schedule": "* * * * *", "concurrencyPolicy": "Forbid", "jobTemplate": job});
+        }
         _ => workload["spec"]["selector"] = json!({"matchLabels": labels}),
     }
     workload

@@ -7,7 +7,7 @@ use crate::harness::{Namespace, assert_contains, eventually, in_cluster, run};
 use crate::plugin::shell;
 
 /// A kubeconfig whose context `limited` acts as a user who may only read these, in this namespace.
-fn reader(namespace: &Namespace, user: &str, resources: &str) -> tempfile::NamedTempFile {
+pub fn reader(namespace: &Namespace, user: &str, resources: &str) -> tempfile::NamedTempFile {
     let (role, subject) = (format!("--role={user}"), format!("--user={user}"));
     namespace
         .kubectl(&[

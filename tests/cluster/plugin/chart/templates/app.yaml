@@ -33,7 +33,7 @@ spec:
             - -ec
             - |
               chmod 0400 /etc/picky/key
-              stat -c 'serving with %a %u' /etc/picky/key
+              stat -Lc 'serving with %a %u' /etc/picky/key
               exec sleep 3600
           securityContext:
             allowPrivilegeEscalation: false

@@ -1,0 +1,170 @@
+//! One error of a log or a status, whole: what was refused, and on which path.
+
+use crate::posix::Path;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Errno {
+    /// EACCES
+    Denied,
+    /// EROFS
+    ReadOnly,
+    /// EPERM
+    NotPermitted,
+    /// EBUSY
+    Busy,
+    /// EEXIST
+    Exists,
+    /// EISDIR
+    IsDirectory,
+}
+
+/// Each in the C library's words, by its name, and as other runtimes put it.
+const ERRNO_WORDS: [(Errno, &[&str]); 6] = [
+    (
+        Errno::ReadOnly,
+        &["read-only file", "readonlyfilesystem", "erofs"],
+    ),
+    (
+        Errno::Denied,
+        &[
+            "permission denied",
+            "accessdenied",
+            "access denied",
+            "eacces",
+            "is denied",
+        ],
+    ),
+    (
+        Errno::NotPermitted,
+        &["not permitted", "eperm", "wrong ownership"],
+    ),
+    (Errno::Busy, &["resource busy", "ebusy"]),
+    (
+        Errno::Exists,
+        &["file exists", "already exists", "eexist", "already running"],
+    ),
+    (Errno::IsDirectory, &["is a directory", "eisdir"]),
+];
+
+/// A path that ends in one of these, and is followed by a line number, is a place in a program.
+const SOURCE_ENDINGS: [&str; 14] = [
+    ".c", ".cc", ".cpp", ".cs", ".go", ".java", ".js", ".php", ".pl", ".pm", ".py", ".rb", ".rs",
+    ".sh",
+];
+
+#[derive(Clone, Default)]
+pub struct Complaint {
+    pub lines: Vec<String>,
+    /// All the lines as one, in lower case.
+    text: String,
+    pub errno: Option<Errno>,
+    /// The likeliest first.
+    pub paths: Vec<String>,
+    /// Set if `podprep run --trace` saw it.
+    pub trace: Option<Trace>,
+    /// Whether the program went on, and died of something else.
+    pub is_survived: bool,
+}
+
+/// What only the kernel could tell.
+#[derive(Clone)]
+pub struct Trace {
+    pub call: String,
+    pub uid: Option<u32>,
+    pub is_write: bool,
+    pub is_directory_empty: bool,
+}
+
+impl Complaint {
+    pub fn of(lines: &[&str]) -> Complaint {
+        let text = lines.join("\n").to_lowercase();
+        let mut errnos = ERRNO_WORDS.iter();
+        let errno = errnos.find(|(_, words)| words.iter().any(|word| has_word(&text, word)));
+        // The line that has the errno is the likeliest to have its path.
+        let (with_errno, others): (Vec<&str>, Vec<&str>) = lines.iter().rev().partition(|line| {
+            let line = line.to_lowercase();
+            errno.is_some_and(|(_, words)| words.iter().any(|word| line.contains(word)))
+        });
+        Complaint {
+            lines: lines.iter().map(|line| line.to_string()).collect(),
+            errno: errno.map(|(errno, _)| *errno),
+            paths: with_errno
+                .into_iter()
+                .chain(others)
+                .flat_map(paths_in)
+                .collect(),
+            text,
+            trace: None,
+            is_survived: false,
+        }
+    }
+
+    /// What a program would say, if it were refused this path.
+    pub fn supposed(errno: Errno, path: &Path) -> Complaint {
+        Complaint {
+            errno: Some(errno),
+            paths: vec![path.to_string_lossy().into_owned()],
+            ..Complaint::default()
+        }
+    }
+
+    /// Whether it has one of these, which are in lower case.
+    pub fn says(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.text.contains(sign))
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.paths.first().map(Path::new)
+    }
+}
+
+/// `eperm` is also a part of `filepermissions`.
+fn has_word(text: &str, word: &str) -> bool {
+    let mut places = text.match_indices(word);
+    places.any(|(at, _)| !text[..at].ends_with(|before: char| before.is_ascii_alphabetic()))
+}
+
+/// The absolute paths that a line complains of, last first: a program names itself before the file
+/// that it failed on. Only one that is all `[A-Za-z0-9._/@+-]` is taken, since it may enter a cure.
+fn paths_in(line: &str) -> Vec<String> {
+    let is_separator = |c: char| c.is_whitespace() || "\"'`‘’“”()[]{}<>=,\\".contains(c);
+    let words: Vec<&str> = line.split(is_separator).collect();
+    let mut paths = Vec::new();
+    for (index, word) in words.iter().enumerate().rev() {
+        let word = word
+            .trim_start_matches("file://")
+            .trim_start_matches("file:");
+        let word = word.trim_start_matches("unix:");
+        let (path, after) = word.split_once(':').unwrap_or((word, ""));
+        let path = path.trim_end_matches(['.', ';', '!']);
+        let mut next_words = words[index + 1..]
+            .iter()
+            .filter(|word| !word.is_empty())
+            .take(2);
+        let has_line_number = after.starts_with(|c: char| c.is_ascii_digit())
+            || next_words.any(|word| *word == "line");
+        let is_source = has_line_number && SOURCE_ENDINGS.iter().any(|end| path.ends_with(end));
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._/@+-".contains(&byte);
+        if path.starts_with('/')
+            && !path.starts_with("//")
+            && path.bytes().all(is_plain)
+            && !path.split('/').any(|name| name == "..")
+            && !is_source
+        {
+            paths.push(path.to_owned());
+        }
+    }
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_paths_are_taken_and_no_place_in_a_program() {
+        let line =
+            "/bin/app: open '/data/a.db': /x$HOME /y/../z /a;b \"/tmp/b\". at /app/a.pl line 3";
+        assert_eq!(paths_in(line), ["/tmp/b", "/data/a.db", "/bin/app"]);
+    }
+}

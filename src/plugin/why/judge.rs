@@ -1,0 +1,135 @@
+//! Weighs the evidence of one failure. A trace is the best, then the status, then what `lint`
+//! proves, and the log is the worst. What falls short of proof makes a suspect.
+
+use super::case::Case;
+use super::complaint::Complaint;
+use super::cure::Diagnosis;
+use super::failure::State;
+use super::log::Log;
+use super::symptoms::{self, suspects};
+use crate::report::Kind;
+
+const MAX_SUSPECTS: usize = 4;
+
+/// A diagnosis under its name, with the lines that show it.
+#[derive(Clone)]
+pub struct Verdict {
+    pub rule: &'static str,
+    pub diagnosis: Diagnosis,
+    pub lines: Vec<String>,
+}
+
+/// Each list has the likeliest first.
+pub struct Judgement {
+    pub container: Option<String>,
+    pub state: State,
+    pub proved: Vec<Verdict>,
+    /// Refusals that did happen, though the program may have survived them.
+    pub seen: Vec<Verdict>,
+    /// What the spec alone suggests.
+    pub supposed: Vec<Verdict>,
+    /// What to show if nothing is proved.
+    pub last_words: Vec<String>,
+    pub has_log: bool,
+}
+
+impl Judgement {
+    pub fn suspects(&self) -> Vec<&Verdict> {
+        let mut suspects: Vec<&Verdict> = Vec::new();
+        for verdict in self.seen.iter().chain(&self.supposed) {
+            if suspects.iter().all(|known| known.rule != verdict.rule) {
+                suspects.push(verdict);
+            }
+        }
+        suspects.truncate(MAX_SUSPECTS);
+        suspects
+    }
+
+    fn weigh(&mut self, case: &Case, complaints: &[Complaint]) {
+        for complaint in complaints {
+            let Some((rule, diagnosis)) = symptoms::by_complaint(&Case { complaint, ..*case })
+            else {
+                continue;
+            };
+            // A program that refuses a key says so in a warning, and then fails for want of it.
+            let is_of_key = matches!(rule, "secret-too-open" | "ssh-key-rejected");
+            let list = if complaint.is_survived && !is_of_key {
+                &mut self.seen
+            } else {
+                &mut self.proved
+            };
+            let lines = complaint.lines.clone();
+            list.push(Verdict {
+                rule,
+                diagnosis,
+                lines,
+            });
+        }
+    }
+}
+
+pub fn judge(case: &Case, log_lines: &[String]) -> Judgement {
+    let failure = case.failure;
+    let log = Log::read(&[log_lines, &failure.termination_message].concat());
+    let mut judgement = Judgement {
+        container: case.container().map(|container| container.name.to_owned()),
+        state: failure.state,
+        proved: Vec::new(),
+        seen: Vec::new(),
+        supposed: Vec::new(),
+        last_words: [log.last_words.as_slice(), &failure.lines].concat(),
+        has_log: !log_lines.is_empty(),
+    };
+    // The logs of the others tell of something else than their fault.
+    let is_told_by_log = matches!(
+        failure.state,
+        State::Exited(1..) | State::NotReady | State::Initializing
+    );
+    if is_told_by_log {
+        judgement.proved.extend(podpreps_error(&log));
+        judgement.weigh(case, &log.traced);
+    }
+    let status = failure
+        .lines
+        .iter()
+        .rev()
+        .map(|line| Complaint::of(&[line]));
+    judgement.weigh(case, &Vec::from_iter(status));
+
+    let shown_by = |lines: &[String], (rule, diagnosis)| Verdict {
+        rule,
+        diagnosis,
+        lines: lines.to_vec(),
+    };
+    let by_lint = symptoms::by_lint(case).into_iter();
+    let last_words = judgement.last_words.clone();
+    judgement
+        .proved
+        .extend(by_lint.map(|found| shown_by(&last_words, found)));
+    if is_told_by_log {
+        judgement.weigh(case, &log.said);
+        let supposed = suspects::of(case, &log).into_iter();
+        judgement
+            .supposed
+            .extend(supposed.map(|found| shown_by(&[], found)));
+    }
+    let by_state = symptoms::by_state(case);
+    judgement
+        .proved
+        .extend(by_state.map(|found| shown_by(&failure.lines, found)));
+    judgement
+}
+
+fn podpreps_error(log: &Log) -> Option<Verdict> {
+    let (name, line) = log.podpreps_error.as_ref()?;
+    let rule = Kind::named(name.as_bytes())?.name();
+    let advice = format!(
+        "follow the fix: line under that message in the container's log; the manual's page of \
+         problems has more under {rule}"
+    );
+    Some(Verdict {
+        rule,
+        diagnosis: Diagnosis::new("podprep stopped before the app, and has said why", advice),
+        lines: vec![line.clone()],
+    })
+}

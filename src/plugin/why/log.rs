@@ -1,0 +1,290 @@
+//! Reading a log as a person does.
+//!
+//! Stack frames are skipped. The other lines are joined into messages, each with a level. A message
+//! that has an errno and no path borrows one from its neighbours. And a message counts as survived
+//! if it is only a warning, or if the program later dies of something else.
+
+use super::complaint::{Complaint, Errno, Trace};
+
+/// How many lines are shown of a failure that is not recognised.
+const MAX_SHOWN_LINES: usize = 5;
+/// A program that logs this many more messages has gone on.
+const MAX_LAST_MESSAGES: usize = 10;
+/// How many messages before an errno may hold its path.
+const REACH: usize = 3;
+
+const FRAME_STARTS: [&str; 12] = [
+    "at ",
+    "File \"",
+    "from /",
+    "... ",
+    "Traceback (most",
+    "goroutine ",
+    "Stack trace:",
+    "stack backtrace:",
+    "note: run with `RUST",
+    "Node.js v",
+    "^",
+    "--- End of ",
+];
+const CONTINUATION_STARTS: [&str; 5] = ["Caused by", "DETAIL:", "HINT:", "--->", "}"];
+/// What a program says after its error, and which is no error of its own.
+const FAREWELLS: [&str; 12] = [
+    "abort",
+    "exit",
+    "terminat",
+    "shut",
+    "stopp",
+    "giving up",
+    "failed to start",
+    "startup fail",
+    "could not start",
+    "cannot start",
+    "test failed",
+    "run failed",
+];
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Ord, Eq)]
+enum Level {
+    Info,
+    Warning,
+    Unmarked,
+    Error,
+    Fatal,
+}
+
+struct Message<'a> {
+    level: Level,
+    lines: Vec<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Log {
+    /// What `--trace` saw, the likeliest cause first.
+    pub traced: Vec<Complaint>,
+    /// What the program said, newest first.
+    pub said: Vec<Complaint>,
+    /// The name of podprep's own error, and its line.
+    pub podpreps_error: Option<(String, String)>,
+    /// The lines to show if nothing explains them.
+    pub last_words: Vec<String>,
+}
+
+impl Log {
+    pub fn read(lines: &[String]) -> Log {
+        let mut log = Log::default();
+        let lines: Vec<String> = lines.iter().flat_map(|line| as_text(line)).collect();
+        let mut own_lines: Vec<&str> = Vec::new();
+        for (index, line) in lines.iter().enumerate() {
+            // An app's unfinished line may stand before podprep's.
+            let Some((before, said)) = line.split_once("podprep: ") else {
+                if !line.starts_with("  cause: ") && !line.starts_with("  fix: ") {
+                    own_lines.push(line);
+                }
+                continue;
+            };
+            own_lines.extend(Some(before).filter(|before| !before.is_empty()));
+            if let Some((name, _)) = said
+                .strip_prefix("error[")
+                .and_then(|it| it.split_once(']'))
+            {
+                log.podpreps_error = Some((name.to_owned(), line.clone()));
+            }
+            let cause = lines.get(index + 1).map_or("", String::as_str);
+            log.traced.extend(traced(said, cause));
+        }
+        let messages = messages(&own_lines);
+        log.said = complaints(&messages);
+        log.last_words = last_words(&messages);
+        log.rank_traced();
+        log
+    }
+
+    /// Programs survive most refusals. One that the last words name was fatal, and so was the last
+    /// one, unless those words are about another file.
+    fn rank_traced(&mut self) {
+        self.traced.reverse();
+        let fatal: Vec<&Complaint> = self.said.iter().filter(|it| !it.is_survived).collect();
+        let is_named = |refusal: &Complaint| {
+            let name = refusal.path().and_then(|path| path.file_name());
+            let name = name.map(|name| name.to_string_lossy().to_lowercase());
+            let mut errors = fatal.iter().filter(|said| said.errno.is_some());
+            errors.any(|said| name.as_ref().is_some_and(|name| said.says(&[name])))
+        };
+        let is_about_another = fatal.first().is_some_and(|said| said.path().is_some());
+        for (index, refusal) in self.traced.iter_mut().enumerate() {
+            let is_last = index == 0 && refusal.errno.is_some() && !is_about_another;
+            refusal.is_survived = !is_named(refusal) && !is_last;
+        }
+        self.traced
+            .sort_by_key(|it| (it.is_survived, !is_named(it)));
+    }
+}
+
+/// A line of podprep's `--log-format=json`, as its text form has it.
+fn as_text(line: &str) -> Vec<String> {
+    let start = line
+        .find("{\"level\":")
+        .filter(|_| line.contains("\"problem\":"));
+    let entry = start.and_then(|at| serde_json::from_str::<serde_json::Value>(&line[at..]).ok());
+    let Some(entry) = entry else {
+        return vec![line.to_owned()];
+    };
+    let [level, problem, message, cause] =
+        ["level", "problem", "message", "cause"].map(|key| entry[key].as_str().unwrap_or_default());
+    vec![
+        format!("podprep: {level}[{problem}]: {message}"),
+        format!("  cause: {cause}"),
+    ]
+}
+
+/// `warning[call-refused]: CALL PATH: ERRNO`, with `cause: uid N wanted to write; DIR is empty`.
+fn traced(said: &str, cause: &str) -> Option<Complaint> {
+    let (call, complaint) = match said.strip_prefix("warning[call-refused]: ") {
+        Some(refusal) => (refusal.split([' ', ':']).next()?, Complaint::of(&[refusal])),
+        None if said.starts_with("warning[passwd-entry-missing]: ") => {
+            ("getpwuid", Complaint::of(&[said]))
+        }
+        None => return None,
+    };
+    let uid = cause
+        .strip_prefix("  cause: uid ")
+        .and_then(|rest| rest.split(' ').next());
+    let mut complaint = complaint;
+    complaint.trace = Some(Trace {
+        call: call.to_owned(),
+        uid: uid.and_then(|uid| uid.parse().ok()),
+        is_write: cause.contains(" wanted to write"),
+        is_directory_empty: cause.ends_with(" is empty"),
+    });
+    Some(complaint)
+}
+
+fn messages<'a>(lines: &[&'a str]) -> Vec<Message<'a>> {
+    let mut messages: Vec<Message> = Vec::new();
+    let mut is_in_python_frame = false;
+    for line in lines.iter().filter(|line| !line.trim().is_empty()) {
+        let text = line.trim_start();
+        let is_indented = text.len() < line.len();
+        // Python repeats each frame's source under it.
+        is_in_python_frame = text.starts_with("File \"") || (is_in_python_frame && is_indented);
+        if is_in_python_frame || is_frame(text, is_indented) {
+            continue;
+        }
+        let continues = is_indented || CONTINUATION_STARTS.iter().any(|it| text.starts_with(it));
+        match messages.last_mut() {
+            Some(message) if continues => message.lines.push(line),
+            _ => messages.push(Message {
+                level: level_of(line),
+                lines: vec![line],
+            }),
+        }
+    }
+    messages
+}
+
+fn is_frame(text: &str, is_indented: bool) -> bool {
+    let numbered = text.trim_start_matches('#');
+    let after_number = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_number.len() < numbered.len()
+        && ((text.starts_with('#') && after_number.starts_with(' '))
+            || (is_indented && after_number.starts_with(": ") && text.contains("::")));
+    // Go gives a function on one line, and its file on the next.
+    let is_of_go = (is_indented && text.contains(".go:"))
+        || (!text.contains(": ")
+            && text.contains('.')
+            && text.ends_with(')')
+            && text.contains("(0x"))
+        || text == "main.main()";
+    is_numbered || is_of_go || FRAME_STARTS.iter().any(|start| text.starts_with(start))
+}
+
+fn level_of(line: &str) -> Level {
+    let mut level = Level::Unmarked;
+    let mut end = 0;
+    for word in line
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| !word.is_empty())
+    {
+        let start = end + line[end..].find(word).unwrap_or_default();
+        end = start + word.len();
+        let (before, after) = (&line[..start], &line[end..]);
+        if before.ends_with('/') {
+            continue;
+        }
+        // `info` and `warning` are also ordinary words, so they count only where they stand apart.
+        let opens = before.is_empty()
+            || before.ends_with(['[', '"', '\t'])
+            || [": ", "# ", "PHP "].iter().any(|it| before.ends_with(it));
+        let is_marker = word == word.to_ascii_uppercase()
+            || before.ends_with('=')
+            || (opens && after.starts_with([']', '"', ':', '\t']));
+        match word.to_ascii_lowercase().as_str() {
+            "fatal" | "emerg" | "panic" | "panicked" | "crit" | "critical" => return Level::Fatal,
+            _ if level != Level::Unmarked => {}
+            "trace" | "debug" | "info" | "notice" | "log" if is_marker => return Level::Info,
+            "warn" | "warning" if is_marker => return Level::Warning,
+            "alert" | "severe" | "err" => level = Level::Error,
+            lower if lower.ends_with("error") || lower.ends_with("exception") => {
+                level = Level::Error;
+            }
+            _ => {}
+        }
+    }
+    level
+}
+
+fn complaints(messages: &[Message]) -> Vec<Complaint> {
+    let alone: Vec<Complaint> = messages.iter().map(|it| Complaint::of(&it.lines)).collect();
+    let mut complaints = Vec::new();
+    for (index, message) in messages.iter().enumerate().rev() {
+        let mut complaint = alone[index].clone();
+        if complaint.errno.is_some() && complaint.paths.is_empty() {
+            let earlier = (index.saturating_sub(REACH)..index).rev();
+            let mut neighbours = earlier.chain((index + 1..messages.len()).take(1));
+            let lends = |other: &usize| {
+                let is_free = alone[*other].errno.is_none() && alone[*other].path().is_some();
+                is_free && messages[*other].level >= Level::Unmarked
+            };
+            if let Some(other) = neighbours.find(lends) {
+                let (first, second) = (&messages[index.min(other)], &messages[index.max(other)]);
+                complaint = Complaint::of(&[first.lines.as_slice(), &second.lines].concat());
+            }
+        }
+        let later = index + 1..messages.len();
+        let is_another_death = |other: usize| {
+            let (level, said) = (messages[other].level, &alone[other]);
+            let is_same = said.paths.iter().any(|path| complaint.paths.contains(path))
+                || (said.errno.is_some() && said.errno == complaint.errno);
+            let is_specific = said.errno.is_some() || said.path().is_some();
+            let is_graver = level > message.level || (level >= Level::Error && is_specific);
+            level >= Level::Error && is_graver && !is_same && !said.says(&FAREWELLS)
+        };
+        complaint.is_survived = message.level <= Level::Warning
+            || later.len() > MAX_LAST_MESSAGES
+            || later.into_iter().any(is_another_death);
+        // A mere notice of an errno is not even a suspect.
+        if message.level > Level::Info || complaint.errno != Some(Errno::ReadOnly) {
+            complaints.push(complaint);
+        }
+    }
+    complaints
+}
+
+/// The gravest of the last messages and what follows it, or else just the end.
+fn last_words(messages: &[Message]) -> Vec<String> {
+    let last = &messages[messages.len().saturating_sub(MAX_LAST_MESSAGES)..];
+    let errors = last
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.level >= Level::Error);
+    let gravest = errors.max_by_key(|(_, message)| message.level);
+    let lines = last[gravest.map_or(0, |(index, _)| index)..].iter();
+    let lines: Vec<&str> = lines.flat_map(|message| message.lines.clone()).collect();
+    let start = match gravest {
+        Some(_) => 0,
+        None => lines.len().saturating_sub(MAX_SHOWN_LINES),
+    };
+    let shown = lines[start..].iter().take(MAX_SHOWN_LINES);
+    shown.map(|line| line.to_string()).collect()
+}

@@ -1,0 +1,44 @@
+//! A refusal of the kernel's, judged by what its path is on and by the ids. How the program words
+//! it does not matter.
+
+use super::{Found, image, keys, storage};
+use crate::plugin::model::VolumeKind;
+use crate::plugin::why::case::{Case, Place};
+use crate::plugin::why::complaint::Errno;
+
+pub fn judge(case: &Case) -> Option<Found> {
+    let (errno, path) = (case.complaint.errno?, case.path()?);
+    let mounted = match case.place_of(path) {
+        Place::Kernel => return None,
+        Place::Image => return image::refused(case, errno, path),
+        Place::Volume(mounted) => mounted,
+    };
+    let kind = mounted.volume.kind;
+    let is_read_only = case.pod.is_read_only(mounted.mount);
+    let (name, diagnosis) = match errno {
+        Errno::ReadOnly | Errno::NotPermitted | Errno::Busy if mounted.is_projected() => {
+            ("secret-read-only", keys::read_only(case, mounted))
+        }
+        Errno::Denied if mounted.is_projected() => {
+            ("secret-unreadable", keys::unreadable(case, mounted))
+        }
+        Errno::Denied if kind == VolumeKind::Csi => (
+            "secret-unreadable",
+            Some(keys::closed_by_driver(case, mounted)),
+        ),
+        Errno::ReadOnly if is_read_only => ("volume-read-only", Some(storage::read_only(mounted))),
+        Errno::Denied | Errno::NotPermitted if mounted.is_storage() => (
+            "volume-unwritable",
+            Some(storage::unwritable(case, mounted)),
+        ),
+        _ if kind != VolumeKind::EmptyDir => return None,
+        Errno::Denied => (
+            "staged-for-another-uid",
+            keys::staged_for_another(case, mounted),
+        ),
+        Errno::NotPermitted => ("volume-unwritable", image::not_owned(case, mounted)),
+        Errno::Exists => ("stale-volume", storage::left_by_last_run(case, mounted)),
+        _ => return None,
+    };
+    Some((name, diagnosis?))
+}

@@ -1,0 +1,121 @@
+//! What the cluster has already said. The evidence gives its whole reason, and these the next step.
+
+use crate::plugin::why::case::Case;
+use crate::plugin::why::cure::Diagnosis;
+use crate::plugin::why::failure::State;
+use crate::plugin::why::fields;
+
+/// An app's own log may have the same words.
+fn from_cluster(case: &Case, cause: &str, advice: &str) -> Option<Diagnosis> {
+    (!case.failure.has_log()).then(|| Diagnosis::new(cause, advice))
+}
+
+pub fn missing_key(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "the pod names a key that its Secret or ConfigMap lacks",
+        "add the key, or correct its name; kubectl describe lists the keys and shows no value",
+    )
+}
+
+pub fn missing_object(case: &Case) -> Option<Diagnosis> {
+    if !case.says(&["secret \"", "configmap \"", "claim \"", "serviceaccount \""]) {
+        return None;
+    }
+    from_cluster(
+        case,
+        "the pod names an object that its namespace lacks",
+        "create it there, or correct its name; the pod then starts by itself",
+    )
+}
+
+pub fn pull(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "the node cannot get the image",
+        "check its name and tag, the imagePullPolicy, and for a private registry the pod's \
+         imagePullSecrets",
+    )
+}
+
+pub fn unschedulable(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "no node can take the pod",
+        "meet what the scheduler names: lower the requests, bind the claim, loosen the selector \
+         or add a toleration; or add a node",
+    )
+}
+
+pub fn evicted(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "the kubelet evicted the pod",
+        "raise the request or limit that it names, or have the app use less",
+    )
+}
+
+pub fn deadline(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "it ran for longer than its activeDeadlineSeconds",
+        "raise that, or find what holds it up while the next one runs",
+    )
+}
+
+pub fn mount(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "a volume cannot be mounted",
+        "check the volume's source, and that its mountPath does not lie in a read-only volume",
+    )
+}
+
+pub fn sysctl(case: &Case) -> Option<Diagnosis> {
+    from_cluster(
+        case,
+        "the node cannot set one of the pod's sysctls",
+        "correct or remove it in securityContext.sysctls, or have the kubelet allow it",
+    )
+}
+
+/// For a subPath that a volume lacks, the kubelet makes a directory.
+pub fn sub_path(case: &Case) -> Option<Diagnosis> {
+    let mut mounts = case.mounts().into_iter();
+    let is_named =
+        |path: &crate::posix::Path| case.complaint.paths.iter().any(|it| path.ends_with(it));
+    let mount = mounts
+        .find(|it| it.mount.sub_path.is_some() && is_named(it.mount.path))?
+        .mount;
+    let (volume, part) = (mount.volume, mount.sub_path?);
+    Some(Diagnosis::new(
+        format!(
+            "the volume {volume} has no file {part}, so a directory is mounted at {}",
+            mount.path.display()
+        ),
+        "correct the mount's subPath to one of the volume's keys",
+    ))
+}
+
+pub fn out_of_memory(case: &Case) -> Option<Diagnosis> {
+    let container = case
+        .container()
+        .filter(|_| case.failure.state == State::OutOfMemory)?;
+    let cause = match fields::text(container.node, "resources.limits.memory") {
+        "" => "the kernel killed the container, since the pod or the node ran out of memory".into(),
+        limit => format!("the kernel killed the container for passing its memory limit of {limit}"),
+    };
+    let advice = "raise resources.limits.memory, or have the app use less; files in a memory \
+                  emptyDir count too";
+    Some(Diagnosis::new(cause, advice))
+}
+
+pub fn probe_killed(case: &Case) -> Option<Diagnosis> {
+    (case.failure.state == State::KilledByProbe).then(|| {
+        Diagnosis::new(
+            "the kubelet kills the container, because its liveness or startup probe fails",
+            "correct the probe's port, path or command; if the app is only slow to start, give \
+             it a startupProbe with a higher failureThreshold",
+        )
+    })
+}

@@ -1,0 +1,42 @@
+//! `try`, on real programs.
+
+mod programs;
+mod registry;
+mod safety;
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::PLUGIN;
+use crate::harness::{Namespace, Outcome, in_cluster, run};
+
+fn command(namespace: &Namespace, arguments: &[&str]) -> Command {
+    let mut plugin = in_cluster(PLUGIN);
+    plugin
+        .args(["try", "--image=podprep:local", "-n", namespace.name()])
+        .args(arguments);
+    plugin
+}
+
+/// Whatever comes of it, nothing may be left.
+#[track_caller]
+fn try_it(namespace: &Namespace, arguments: &[&str], input: &str) -> Outcome {
+    let outcome = run(
+        &mut command(namespace, &[&["--yes"], arguments].concat()),
+        input,
+    );
+    eprintln!("{}{}", outcome.stderr, outcome.stdout);
+    assert_eq!(leftovers(namespace), "");
+    outcome
+}
+
+fn leftovers(namespace: &Namespace) -> String {
+    namespace
+        .kubectl(&["get", "jobs,pods", "-l", "podprep/try", "-o=name"])
+        .success()
+}
+
+fn template_of(patch: &str) -> Value {
+    patch.parse::<Value>().unwrap()["spec"]["template"].take()
+}

@@ -1,0 +1,170 @@
+//! `try --restricted` makes a workload pass `restricted`, with a read-only root and with no hint.
+
+use serde_json::{Value, json};
+
+use super::{template_of, try_it};
+use crate::examples::servers::start_git_with_secret;
+use crate::harness::{Claim, Namespace, assert_contains, build_image, eventually};
+use crate::plugin::policy::Policy;
+use crate::plugin::why::workload;
+use crate::plugin::{shell, with};
+
+fn server(image: &str, command: &[&str], port: u16) -> Value {
+    let probe = json!({"tcpSocket": {"port": port}, "periodSeconds": 1});
+    json!({"name": "app", "image": image, "command": command, "readinessProbe": probe})
+}
+
+/// Tries a Deployment that the namespace refuses, and applies the patch. Gives that, and the log.
+#[track_caller]
+fn harden(namespace: &Namespace, spec: Value) -> (Value, String) {
+    namespace.apply(workload("Deployment", spec));
+    let outcome = try_it(namespace, &["--restricted", "deployment/faulty"], "");
+    let log = outcome.stderr.clone();
+    let patch = outcome.success();
+    assert_eq!(
+        namespace.get("deployment/faulty")["metadata"]["generation"],
+        1
+    );
+
+    let _policy = Policy::install(namespace);
+    let apply = ["patch", "deployment/faulty", "--patch-file=/dev/stdin"];
+    namespace.kubectl_with_input(&apply, &patch).success();
+    let pod = namespace.pod_labelled("app=faulty");
+    pod.wait_ready();
+    assert_contains(&pod.sh("app", "touch /new").failure(), "Read-only");
+    assert_eq!(pod.status_of("app")["restartCount"], 0);
+    (template_of(&patch), log)
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn nginx() {
+    let file = "--file=tests/cluster/plugin/nginx.Dockerfile";
+    build_image("nginx-tried:local", &[file, "tests/cluster/plugin"]);
+    let app = server("nginx-tried:local", &["nginx", "-g", "daemon off;"], 80);
+    let (_, log) = harden(
+        &Namespace::restricted("try-nginx"),
+        json!({"containers": [app]}),
+    );
+    assert_contains(&log, "round 3: starting");
+    assert_contains(&log, "need the admission policy, or inject");
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn postgres() {
+    let script = "[ -s $PGDATA/PG_VERSION ] || initdb --no-sync; exec postgres -F -h '*'";
+    let mut app = server("debian:local", &["sh", "-ec", script], 5432);
+    app["env"] = json!([{"name": "PGDATA", "value": "/var/lib/postgresql"}]);
+    let (_, log) = harden(
+        &Namespace::restricted("try-postgres"),
+        json!({"containers": [app]}),
+    );
+    assert_contains(&log, "warning: /var/lib/postgresql may hold data");
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn redis_on_a_claim_that_stays_as_it_was() {
+    let namespace = Namespace::restricted("try-redis");
+    let claim = Claim::new(
+        &namespace,
+        "data",
+        "echo kept >old; chmod 600 old; chown 5:6 old",
+    );
+    let look = "ls -lanR --full-time . | grep -v ' \\.\\.$'; cat old";
+    let before = claim.as_root(look);
+    let command = ["redis-server", "--dir", "/data", "--appendonly", "yes"];
+    let mut app = server("programs:local", &command, 6379);
+    app["volumeMounts"] = json!([{"name": "data", "mountPath": "/data"}]);
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    let spec = json!({"containers": [app], "volumes": volumes});
+    let manifest = workload("Deployment", spec.clone()).to_string();
+    let outcome = try_it(&namespace, &["--restricted", "--filename=-"], &manifest);
+    assert_contains(&outcome.stderr, "the claim data counts as drwxr-xr-x 0:0");
+    assert_contains(&outcome.success(), "fsGroup");
+    assert_eq!(claim.as_root(look), before);
+
+    let (patch, _) = harden(&namespace, spec);
+    assert_eq!(
+        [&patch["metadata"], &patch["spec"]["volumes"]],
+        [&Value::Null; 2]
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn a_jvm_that_needs_tmp_and_a_user_name() {
+    let command = [
+        "java",
+        "-XX:TieredStopAtLevel=1",
+        "/faults/App.java",
+        "serve",
+    ];
+    let app = json!({"name": "app", "image": "programs:local", "command": command});
+    let spec = json!({"securityContext": {"runAsUser": 1000610000}, "containers": [app]});
+    let (patch, _) = harden(&Namespace::restricted("try-jvm"), spec);
+    assert_eq!(
+        patch["metadata"]["annotations"],
+        json!({"podprep/passwd": "true"})
+    );
+    assert_eq!(
+        patch["spec"]["volumes"],
+        json!([{"name": "writable-tmp", "emptyDir": {}}])
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn git_over_ssh_with_a_secrets_key() {
+    let namespace = Namespace::restricted("try-git");
+    let server = start_git_with_secret(&namespace, str::to_owned);
+    let script = format!(
+        "export GIT_SSH_COMMAND='ssh -i /keys/id_ed25519 -o UserKnownHostsFile=/keys/known_hosts'
+         git clone git@{server}:app.git /srv/checkout; echo cloned; exec sleep 3600"
+    );
+    let more =
+        json!({"image": "debian:local", "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]});
+    let spec = json!({
+        "securityContext": {"runAsUser": 1000610000},
+        "containers": [with(shell("app", &script), more)],
+        "volumes": [{"name": "keys", "secret": {"secretName": "git-ssh", "defaultMode": 0o400}}],
+    });
+    harden(&namespace, spec);
+    eventually("the clone", || {
+        namespace
+            .pod_labelled("app=faulty")
+            .logs("app")
+            .contains("cloned")
+            .then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn a_survived_refusal_gets_nothing_and_the_apps_own_failure_no_patch() {
+    let namespace = Namespace::new("try-small");
+    let try_script = |script: &str| {
+        let context = json!({"securityContext": {"readOnlyRootFilesystem": true}});
+        let spec =
+            json!({"restartPolicy": "Never", "containers": [with(shell("app", script), context)]});
+        try_it(
+            &namespace,
+            &["--filename=-"],
+            &workload("Job", spec).to_string(),
+        )
+    };
+    // The refusal that comes last is not the one that matters.
+    let quiet = "exec 2>&-; trap 'mkdir /home/nonroot/a || true' EXIT
+        touch /tmp/a || { echo HRESULT: 0x80004005; exit 1; }";
+    let patch = template_of(&try_script(quiet).success());
+    assert_eq!(
+        patch["spec"]["volumes"],
+        json!([{"name": "writable-tmp", "emptyDir": {}}])
+    );
+    assert_eq!(patch["metadata"], Value::Null);
+
+    let outcome = try_script("touch /tmp/a || true; echo 'error: the moon is wrong'; exit 3");
+    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(1), ""));
+    assert_contains(&outcome.stderr, "said: error: the moon is wrong");
+}

@@ -1,0 +1,107 @@
+//! An image's entrypoint, from a real registry that asks for a password. It listens on the loopback
+//! of the cluster's own network.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::json;
+
+use super::command;
+use crate::harness::{
+    Namespace, assert_contains, build_image, checkout, eventually, in_cluster, run,
+};
+use crate::plugin::why::workload;
+
+const IMAGE: &str = "127.0.0.1:5000/team/app:1";
+/// app:hunter2, for htpasswd and for Docker.
+const HASHED: &str = "app:$2y$04$bIPcXCjyIc/2uxkZ2VVMc.jq5pgCiHAojo0Jge3Bn.4MGXEM.wd4u";
+const ENCODED: &str = "YXBwOmh1bnRlcjI=";
+
+struct Registry(Child);
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let _ = run(
+            Command::new("kill").args(["--", &format!("-{}", self.0.id())]),
+            "",
+        );
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn it_is_read_with_the_users_docker_credentials_or_else_given_as_cmd() {
+    let directory = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: String| {
+        fs::write(directory.path().join(name), text).unwrap();
+        directory.path().join(name)
+    };
+    let config = json!({
+        "version": "0.1",
+        "storage": {"inmemory": {}},
+        "http": {"addr": "127.0.0.1:5000"},
+        "auth": {"htpasswd": {"realm": "test", "path": write("htpasswd", HASHED.into())}},
+    });
+    let mut server = in_cluster("docker-registry");
+    server
+        .arg("serve")
+        .arg(write("registry.yml", config.to_string()))
+        .process_group(0);
+    let _registry = Registry(
+        server
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+
+    // The kubelet would expand $(HOME) in a command of the pod's.
+    let script = r#"[ \"$0\" = '$(HOME)' ] && touch /tmp/a"#;
+    let lines = format!(
+        "FROM busybox:local\nUSER 1234\nWORKDIR /var\nENTRYPOINT [\"sh\", \"-c\", \"{script}\"]\nCMD [\"$(HOME)\"]"
+    );
+    write("Dockerfile", lines);
+    build_image(IMAGE, &[directory.path().to_str().unwrap()]);
+    eventually("the push", || {
+        let mut podman = in_cluster(checkout("tests/cluster/images/podman").to_str().unwrap());
+        let push = ["push", "--tls-verify=false", "--creds=app:hunter2", IMAGE];
+        run(podman.args(push), "").succeeded().then_some(())
+    });
+
+    let namespace = Namespace::new("try-registry");
+    let app = json!({
+        "name": "app", "image": IMAGE, "env": [{"name": "HOME", "value": "/"}],
+        "securityContext": {"readOnlyRootFilesystem": true},
+    });
+    let manifest = workload(
+        "Job",
+        json!({"restartPolicy": "Never", "containers": [app]}),
+    );
+    let try_with = |arguments: &[&str]| {
+        let mut plugin = command(
+            &namespace,
+            &[&["--yes", "--filename=-"], arguments].concat(),
+        );
+        run(
+            plugin.env("DOCKER_CONFIG", directory.path()),
+            &manifest.to_string(),
+        )
+    };
+    let anonymous = try_with(&[]);
+    assert_eq!(anonymous.code, Some(2));
+    assert_contains(&anonymous.stderr, "pass it as -- CMD");
+    assert_contains(
+        &try_with(&["--", "touch", "/tmp/b"]).success(),
+        "writable-tmp",
+    );
+
+    write(
+        "config.json",
+        json!({"auths": {"127.0.0.1:5000": {"auth": ENCODED}}}).to_string(),
+    );
+    let outcome = try_with(&[]);
+    assert_contains(&outcome.stderr, "starts sh, as '1234' in '/var'");
+    assert_contains(&outcome.success(), "writable-tmp");
+}

@@ -1,0 +1,160 @@
+//! `run --trace`.
+
+use crate::support::*;
+use serde_json::Value;
+
+/// Each refusal as `CALL ERRNO PATH`.
+fn refusals(sandbox: &Sandbox, outcome: &Outcome) -> Vec<String> {
+    let lines = outcome
+        .stderr
+        .lines()
+        .filter_map(|line| line.parse::<Value>().ok());
+    let refusals = lines
+        .filter(|line| line["problem"] == "call-refused")
+        .map(|line| {
+            let parts = ["call", "errno", "path"].map(|key| line[key].as_str().unwrap_or("-"));
+            parts.join(" ").replace(&sandbox.expand("@/"), "@/")
+        });
+    refusals.collect()
+}
+
+#[test]
+#[ignore = "needs root and Python: tests/all"]
+fn it_follows_forks_threads_and_execs_and_makes_every_path_absolute() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .mkdir("closed", 0o755)
+        .write("file", "hunter2")
+        .write(
+            "app.py",
+            "import os, socket, threading
+def attempt(call, *arguments, **more):
+    try: call(*arguments, **more)
+    except OSError: pass
+closed = os.open('closed', os.O_RDONLY)
+thread = threading.Thread(target=lambda: attempt(os.mkdir, 'by-thread', dir_fd=closed))
+thread.start(); thread.join()
+for _ in range(3): attempt(open, 'closed/../closed/./new', 'w')
+attempt(os.fchmod, closed, 0o700)
+attempt(os.chown, 'file', 0, 0)
+attempt(os.setuid, 0)
+attempt(socket.socket().bind, ('127.0.0.1', 80))
+attempt(socket.socket(socket.AF_UNIX).bind, 'closed/socket')
+os.chdir('closed')
+os.system('exec mkdir by-child 2>/dev/null')",
+        );
+    own_network();
+    let run = sandbox.podprep("run --trace --log-format json /usr/bin/python3 -I app.py");
+    let outcome = run.cwd("@/").by_user(4242, &[4242]).succeeds();
+    let mut found = refusals(&sandbox, &outcome);
+    found.retain(|it| it.contains("@/") || it.ends_with('-'));
+    assert_eq!(
+        found,
+        [
+            "mkdir EACCES @/closed/by-thread",
+            "open EACCES @/closed/new",
+            "chmod EPERM @/closed",
+            "chown EPERM @/file",
+            "setuid EPERM -",
+            "bind EACCES -",
+            "bind EACCES @/closed/socket",
+            "mkdir EACCES @/closed/by-child",
+        ]
+    );
+    outcome
+        .says("bind port 80")
+        .says("closed is empty")
+        .never_says("hunter2");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn it_sees_a_read_only_mount_and_a_process_that_has_left_root() {
+    let sandbox = Sandbox::new();
+    sandbox.mkdir("ro", 0o777);
+    let run = sandbox.podprep("run --trace --log-format json").cwd("@/");
+    let run = run.sh("setpriv --reuid=4242 --regid=4242 --clear-groups mkdir ro/new");
+    let run = run.with_capabilities("setuid,setgid");
+    let outcome = run
+        .with_mounts("mount --bind -o ro @/ro @/ro")
+        .output()
+        .exits(1);
+    assert!(
+        refusals(&sandbox, &outcome).contains(&"mkdir EROFS @/ro/new".into()),
+        "{outcome:?}"
+    );
+    outcome.says("uid 4242 wanted to write");
+}
+
+#[test]
+#[ignore = "needs root: tests/all"]
+fn it_tells_of_a_missing_account_and_of_the_first_write_in_each_directory() {
+    let sandbox = Sandbox::new();
+    sandbox.mkdir("%/image", 0o777).mkdir("volume", 0o777);
+    let run = |user: &str| {
+        let run = sandbox.podprep("run --trace --user").arg(user);
+        run.sh("touch %/image/a %/image/b @/volume/c; id -un; true")
+            .succeeds()
+    };
+    let outcome = run("4242").warns("passwd-entry-missing");
+    assert_eq!(
+        outcome.stderr.matches("CMD writes in").count(),
+        1,
+        "{outcome:?}"
+    );
+    run("0").never_says("passwd-entry-missing");
+}
+
+#[test]
+fn output_signals_and_the_exit_code_are_as_without_it() {
+    let sandbox = Sandbox::new();
+    let script = "trap 'echo usr1' USR1; trap 'echo real-time' 40; trap 'exit 7' TERM
+        sleep 60 & kill -STOP $!; sleep 0.2; cut -d' ' -f3 /proc/$!/stat | tr t T; kill -KILL $!
+        echo ready; while :; do sleep 0.05; done";
+    for option in ["--init", "--trace"] {
+        let running = sandbox.podprep("run").arg(option).sh(script).spawn();
+        running
+            .until_it_says("ready")
+            .signal("USR1")
+            .until_it_says("usr1");
+        running
+            .signal("40")
+            .until_it_says("real-time")
+            .signal("TERM");
+        running
+            .finish()
+            .exits(7)
+            .prints("T\nready\nusr1\nreal-time\n");
+        sandbox
+            .podprep("run")
+            .arg(option)
+            .sh("kill -KILL $$")
+            .output()
+            .exits(137);
+    }
+}
+
+#[test]
+fn it_stops_at_a_thousand_lines() {
+    let sandbox = Sandbox::new();
+    let script = "for n in $(seq 1100); do true 2>&- >/sys/kernel/podprep-$n; done; echo end";
+    let outcome = sandbox
+        .podprep("run --trace")
+        .sh(script)
+        .succeeds()
+        .prints("end\n");
+    let lines = outcome.stderr.matches("[call-refused]").count();
+    assert!((990..=1000).contains(&lines), "{lines}");
+}
+
+#[test]
+#[ignore = "needs strace: tests/all"]
+fn where_it_cannot_trace_it_says_what_to_change_and_starts_nothing() {
+    let sandbox = Sandbox::new();
+    let run = sandbox
+        .podprep("run --trace echo started")
+        .under("strace -f -o /dev/null");
+    run.fails(71, "trace-unavailable")
+        .says("no other tracer")
+        .prints("");
+}
