@@ -33,7 +33,7 @@ pub fn jobs(
 ) -> Result<Vec<Job>> {
     if is_etc(directory) {
         // `amend_etc` writes them. Here a watch would keep undoing any later `useradd`.
-        if policy.dry_run {
+        if policy.is_dry_run() {
             return jobs_in_etc(passwd, policy);
         }
         return Ok(Vec::new());

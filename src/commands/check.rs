@@ -4,6 +4,7 @@ use super::context::Context;
 use super::places::{self, choose_home};
 use super::{volumes, waiting};
 use crate::exec::Environment;
+use crate::fs::Effect;
 use crate::plan::Plan;
 use crate::report::{self, Result, Table, show};
 use crate::{files, identity};
@@ -15,7 +16,7 @@ pub fn check(plan: &Plan, environment: &Environment) -> u8 {
     }
     identity::forbid_core_dumps();
     let mut table = Table::new(plan.messages.strictness);
-    if let Err(problem) = Context::new(plan, environment, true)
+    if let Err(problem) = Context::new(plan, environment, Effect::DryRun)
         .and_then(|context| check_container(context, &mut table))
     {
         table.add("identity", Err(problem));

@@ -5,7 +5,7 @@ use crate::bytes;
 use crate::exec::Environment;
 use crate::files::{Job, Variables, Work};
 use crate::fs::usable::{App, View};
-use crate::fs::{self, DirPolicy, Wanted};
+use crate::fs::{self, DirPolicy, Effect, Wanted};
 use crate::identity::{Accounts, Passwd, User};
 use crate::plan::{Destination, FileOptions, Id, Plan, Watch};
 use crate::report::{Result, problem};
@@ -23,14 +23,14 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(plan: &'a Plan, environment: &Environment, dry_run: bool) -> Result<Context<'a>> {
+    pub fn new(plan: &'a Plan, environment: &Environment, effect: Effect) -> Result<Context<'a>> {
         let user = User::resolve(&plan.identity)?;
         let inherited_home = environment.non_empty(b"HOME").map(PathBuf::from);
         let home = user.home.clone().or(inherited_home);
         let policy = DirPolicy::new(
             user.owner(plan.files.owner.as_ref())?,
             plan.files.dir_mode,
-            dry_run,
+            effect,
         );
         let context = Context {
             plan,
@@ -55,7 +55,7 @@ impl<'a> Context<'a> {
         Ok(DirPolicy::new(
             owner,
             options.dir_mode.unwrap_or(self.policy.dir_mode),
-            self.policy.dry_run,
+            self.policy.effect,
         ))
     }
 

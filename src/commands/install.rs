@@ -3,6 +3,7 @@
 use super::context::Context;
 use crate::exec::{self, Environment};
 use crate::files::{self, Job, Work};
+use crate::fs::Effect;
 use crate::plan::{Destination, Plan};
 use crate::report::{self, Result, errno_of, problem, reason, show};
 
@@ -19,14 +20,12 @@ pub fn install(plan: &Plan, environment: &Environment, destination: &Destination
             "install from podprep's image, or build it with images/build-binary"),
         )?;
     }
-    let context = Context::new(plan, environment, false)?;
+    let context = Context::new(plan, environment, Effect::Apply)?;
     let path = context.path_of(destination)?;
-    let job = Job::program(
-        own_path,
-        path.clone(),
-        destination.ends_in_slash,
-        context.policy,
-    );
+    let job = Job {
+        ends_in_slash: destination.ends_in_slash,
+        ..Job::program(own_path, path.clone(), context.policy)
+    };
     let work = Work {
         jobs: vec![job],
         ..Work::default()

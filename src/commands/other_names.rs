@@ -118,7 +118,7 @@ fn init(name: Name, plan: &Plan, environment: &Environment, inherited_mask: Sign
         if name == Name::DumbInit {
             // dumb-init's child inherits no ignored or blocked signal.
             for signal in 1..=SIGSYS {
-                signals::set_ignored(signal, false);
+                signals::set_disposition(signal, signals::Disposition::Default);
             }
             exec_as_libc_does(name, &plan.command, environment, Signals::NONE)
         } else {

@@ -28,14 +28,14 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     } else {
         user.owner(None)?
     };
-    let policy = DirPolicy::new(owner, plan.files.dir_mode, context.policy.dry_run);
+    let policy = DirPolicy::new(owner, plan.files.dir_mode, context.policy.effect);
     let is_for_another = owner.uid != user.uid;
     // True if the home is now that other uid's, so that podprep's own access to it proves nothing.
     let create = |path: &Path| -> Result<bool> {
         if is_for_another {
             return Ok(fs::make_home(path, policy)? == owner.uid);
         }
-        if !policy.dry_run && matches!(stat(path), Err(Errno::ENOENT | Errno::EACCES)) {
+        if !policy.is_dry_run() && matches!(stat(path), Err(Errno::ENOENT | Errno::EACCES)) {
             fs::make_home(path, policy)?;
         }
         Ok(false)
@@ -44,7 +44,7 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     let Some(home) = excuse_for_another_program(plan, home)? else {
         return Ok(());
     };
-    if !policy.dry_run {
+    if !policy.is_dry_run() {
         report::step(format_args!("home is {}", show(home)));
     }
     context.home = Some(home.to_owned());

@@ -6,6 +6,7 @@ use super::volumes::Paths;
 use super::{accounts, following, places, staging, volumes, waiting};
 use crate::exec::Environment;
 use crate::files::{Follower, Staged};
+use crate::fs::Effect;
 use crate::identity::{self, Passwd};
 use crate::interrupt;
 use crate::plan::{Plan, Watch};
@@ -49,7 +50,7 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
     if has_values || !plan.files.rules.is_empty() {
         identity::forbid_core_dumps();
     }
-    let mut context = Context::new(plan, environment, false)?;
+    let mut context = Context::new(plan, environment, Effect::Apply)?;
     identity::check_expected(&plan.identity, &context.user)?;
 
     // A path in `~/` has no meaning until the home is chosen, and the home may be in a `--mkdir`.
@@ -57,11 +58,7 @@ pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Resul
     places::choose_home(&mut context)?;
     volumes::prepare(&mut context, Paths::InHome)?;
 
-    let mut waiter = Waiter::new(
-        &plan.waiting,
-        plan.messages.strictness,
-        plan.command.is_empty(),
-    );
+    let mut waiter = Waiter::new(plan);
     waiter.for_files()?;
     wait::refuse_partial_sources(plan)?;
 

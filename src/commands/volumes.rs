@@ -2,6 +2,7 @@
 
 use super::context::Context;
 use crate::files;
+use crate::fs::Effect;
 use crate::fs::{DirPolicy, walk};
 use crate::plan::{Destination, FileOptions, Origin, Own, Owner, Plan, Seed};
 use crate::report::{self, Result, Table, problem, show};
@@ -177,7 +178,7 @@ fn add_paths(context: &Context<'_>, spared: &mut Spared) {
             .extend(["passwd", "group"].map(|name| path.join(name)));
         spared.destinations.push((
             path,
-            DirPolicy::new(Owner::of_uid(context.policy.euid), 0o755, true),
+            DirPolicy::new(Owner::of_uid(context.policy.euid), 0o755, Effect::DryRun),
         ));
     }
     let directories = plan.files.directories.iter();
@@ -198,7 +199,11 @@ fn locate(context: &Context<'_>, destination: &Destination) -> Option<PathBuf> {
 
 /// A path that podprep cannot reach yet is taken as it is written.
 fn locate_path(context: &Context<'_>, path: &Path) -> PathBuf {
-    let policy = DirPolicy::new(context.policy.owner, context.policy.dir_mode, true);
+    let policy = DirPolicy::new(
+        context.policy.owner,
+        context.policy.dir_mode,
+        Effect::DryRun,
+    );
     match walk::locate(path, policy) {
         Ok((reached, _)) => reached.path(),
         Err(_) => path.components().collect(),

@@ -5,6 +5,7 @@ use super::context::Context;
 use super::{environment, places};
 use crate::exec::{self, Environment};
 use crate::files;
+use crate::fs::Effect;
 use crate::identity::User;
 use crate::plan::{Address, Plan};
 use crate::report::{Result, Table};
@@ -53,7 +54,7 @@ pub fn ask_once(plan: &Plan, environment: &Environment, table: &mut Table) {
     let mut targets = plan.waiting.targets.iter();
     // Where the user is unknown no program can be run, and the table already says why.
     if targets.any(|target| matches!(target.address, Address::Exec(_)))
-        && let Ok(mut context) = Context::new(plan, environment, true)
+        && let Ok(mut context) = Context::new(plan, environment, Effect::DryRun)
     {
         // A home or a variable that cannot be used has its own row, too.
         let _ = places::choose_home(&mut context);

@@ -24,7 +24,7 @@ pub struct Examined {
 pub fn examine(set: &mut Set<'_>, sources: &mut Sources, earlier: &[Hold]) -> Attempt<Examined> {
     let root = set.place.found();
     let read_copy = |key: &Key| {
-        if !set.feeds[key.feed].is_followed && !set.policy.dry_run {
+        if !set.feeds[key.feed].is_followed && !set.policy.is_dry_run() {
             return None;
         }
         let destination = Destination::of(set, root?).ok()?;

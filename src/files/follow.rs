@@ -29,7 +29,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// For how many looks one changing file holds back the others of its source.
-const MAX_UNSETTLED_LOOKS: u32 = 2;
+const MAX_UNSTABLE_LOOKS: u32 = 2;
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 /// A source that changes while it is read is no failure until that has gone on for this long.
 const WRITER_GRACE: Duration = Duration::from_secs(10);
@@ -44,7 +44,7 @@ struct Followed {
     index: usize,
     look: Look,
     /// How many looks in a row have differed from the one before.
-    unsettled_looks: u32,
+    unstable_looks: u32,
     /// When to refresh even if the sources are as they were.
     retry: Option<Instant>,
     unfinished_since: Option<Instant>,
@@ -67,7 +67,7 @@ impl<'a> Follower<'a> {
             // A write in the same tick of the clock as the start's look has left no trace.
             retry: (start.is_unfinished || !look.plain.is_empty()).then(Instant::now),
             look,
-            unsettled_looks: 0,
+            unstable_looks: 0,
             unfinished_since: None,
             failure: None,
             has_changed: false,
@@ -135,7 +135,7 @@ impl<'a> Follower<'a> {
         for (job, (candidate, look)) in self.jobs.iter_mut().zip(scans) {
             let earlier = job.note(look);
             let joined = candidate.and_then(|mut candidate| {
-                job.leave_out_unsettled(&mut candidate, &earlier);
+                job.leave_out_unstable(&mut candidate, &earlier);
                 Ok(Set::join(
                     &mut sets,
                     candidate,
@@ -235,7 +235,7 @@ impl Followed {
     fn is_due(&self, memory: &Memory) -> bool {
         let has_ended =
             |(job, hold): &(usize, Hold)| *job == self.index && hold.until <= SystemTime::now();
-        self.unsettled_looks > 0
+        self.unstable_looks > 0
             || self.retry.is_some_and(|retry| retry <= Instant::now())
             || memory.holds.iter().any(has_ended)
             || self.look.is_outdated()
@@ -243,28 +243,28 @@ impl Followed {
 
     /// Returns the look before this one.
     fn note(&mut self, look: Look) -> Look {
-        self.unsettled_looks = match look.plain == self.look.plain {
+        self.unstable_looks = match look.plain == self.look.plain {
             true => 0,
-            false => self.unsettled_looks.saturating_add(1),
+            false => self.unstable_looks.saturating_add(1),
         };
         std::mem::replace(&mut self.look, look)
     }
 
     fn is_waiting(&self) -> bool {
-        (1..=MAX_UNSETTLED_LOOKS).contains(&self.unsettled_looks)
+        (1..=MAX_UNSTABLE_LOOKS).contains(&self.unstable_looks)
     }
 
     /// Their copies then stay as they are. One may be half of a pair, so all such files wait.
-    fn leave_out_unsettled(&self, candidate: &mut Candidate<'_>, earlier: &Look) {
-        let is_settled = |key: &Key| {
+    fn leave_out_unstable(&self, candidate: &mut Candidate<'_>, earlier: &Look) {
+        let is_stable = |key: &Key| {
             let mut files = key.parts.iter().filter_map(Part::file);
             files.all(|file| self.look.agrees_on(earlier, &file.path))
         };
         let keys = &mut candidate.scanned.keys;
-        let has_unsettled_half = keys
+        let has_unstable_half = keys
             .iter()
-            .any(|key| has_pem_name(&key.name) && !is_settled(key));
-        keys.retain(|key| is_settled(key) && !(has_unsettled_half && has_pem_name(&key.name)));
+            .any(|key| has_pem_name(&key.name) && !is_stable(key));
+        keys.retain(|key| is_stable(key) && !(has_unstable_half && has_pem_name(&key.name)));
     }
 
     fn fail(&mut self, problem: &Problem) {

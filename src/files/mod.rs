@@ -20,7 +20,7 @@ mod verify;
 pub use follow::{Follower, LOOK_INTERVAL};
 pub use inventory::job::{Job, Work};
 #[cfg(any(test, fuzzing))]
-pub use keys::Material;
+pub use keys::{Expected, Material};
 pub use preview::{recorded_paths, warn_of_unused_modes};
 #[cfg(any(test, fuzzing))]
 pub use publish::record;

@@ -3,6 +3,7 @@
 use super::inventory::job::Work;
 use super::publish::{Destination, Stored};
 use crate::bytes;
+use crate::fs::Effect;
 use crate::fs::handle::Handle;
 use crate::fs::{DirPolicy, walk};
 use crate::plan::Glob;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 fn read_only(policy: DirPolicy) -> DirPolicy {
     DirPolicy {
-        dry_run: true,
+        effect: Effect::DryRun,
         may_borrow: false,
         ..policy
     }

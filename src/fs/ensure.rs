@@ -71,7 +71,7 @@ fn change(directory: &Handle, wanted: Wanted, app: &App, policy: DirPolicy) -> A
         return Ok(());
     }
     system::refuse("--mkdir", directory)?;
-    if policy.dry_run {
+    if policy.is_dry_run() {
         let mode = mode.unwrap_or(directory.mode());
         return Err(failure::wrong_owner_or_mode(path, &attributes(before), mode, uid).into());
     }

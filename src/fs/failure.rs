@@ -21,10 +21,10 @@ pub fn unwritable(path: &Path, errno: Errno, policy: DirPolicy) -> Failure {
 fn explain(path: &Path, errno: Errno, policy: DirPolicy) -> Problem {
     let shown = show(path);
     match errno {
-        Errno::EACCES if policy.dry_run => problem!(NotStaged, "{shown} is unverifiable";
+        Errno::EACCES if policy.is_dry_run() => problem!(NotStaged, "{shown} is unverifiable";
             "{}", Refusal::find(path, errno).cause();
             "run check as the files' owner, or as root with DAC_OVERRIDE"),
-        _ if policy.dry_run => not_staged(path, &reason(errno).to_string()),
+        _ if policy.is_dry_run() => not_staged(path, &reason(errno).to_string()),
         Errno::EROFS => {
             let existing = path.ancestors().find(|ancestor| ancestor.exists());
             problem!(DestinationReadOnly, "cannot write {shown}";

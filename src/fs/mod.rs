@@ -39,5 +39,5 @@ pub mod usable;
 pub mod walk;
 
 pub use ensure::{Wanted, give_unless_writable, make_directory, make_home};
-pub use policy::DirPolicy;
+pub use policy::{DirPolicy, Effect};
 pub use umask::without_umask;

@@ -3,6 +3,13 @@
 use crate::plan::Owner;
 use nix::unistd::geteuid;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Apply,
+    /// For `check`: nothing is created, changed or repaired.
+    DryRun,
+}
+
 /// How the directories at and on the way to a destination are made and entered.
 #[derive(Clone, Copy)]
 pub struct DirPolicy {
@@ -12,23 +19,26 @@ pub struct DirPolicy {
     pub host: Option<u32>,
     /// podprep's own effective uid.
     pub euid: u32,
-    /// For `check`: nothing is created, changed or repaired.
-    pub dry_run: bool,
+    pub effect: Effect,
     /// Whether a closed directory's owner or mode may be changed for a moment, and whether such a
     /// change by a killed run is undone.
     pub may_borrow: bool,
 }
 
 impl DirPolicy {
-    pub fn new(owner: Owner, dir_mode: u32, dry_run: bool) -> DirPolicy {
+    pub fn new(owner: Owner, dir_mode: u32, effect: Effect) -> DirPolicy {
         DirPolicy {
             owner,
             dir_mode,
             host: None,
             euid: geteuid().as_raw(),
-            dry_run,
-            may_borrow: !dry_run,
+            effect,
+            may_borrow: effect == Effect::Apply,
         }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.effect == Effect::DryRun
     }
 
     /// For a look that must leave no trace.

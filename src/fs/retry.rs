@@ -33,7 +33,7 @@ impl Failure {
     /// For a system call on a destination.
     pub fn of_call(problem: Problem, errno: Errno, policy: DirPolicy) -> Failure {
         match errno {
-            _ if policy.dry_run => Failure::Final(problem),
+            _ if policy.is_dry_run() => Failure::Final(problem),
             // Another run took a temporary name for a killed run's, or was first to a new name.
             Errno::ENOENT | Errno::EEXIST => Failure::Collision(problem),
             // Another run has borrowed the directory, or has given back what this run borrowed.
@@ -98,6 +98,7 @@ fn is_worth_retrying(failure: &Failure, retries: u32, elapsed: Duration) -> bool
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fs::policy::Effect;
     use crate::plan::Owner;
     use crate::report::problem;
 
@@ -119,16 +120,16 @@ mod tests {
     #[test]
     fn a_refusal_is_a_collision_only_where_directories_are_borrowed() {
         let uid = nix::unistd::geteuid().as_raw();
-        let is_collision = |dir_mode, dry_run| {
-            let policy = DirPolicy::new(Owner::of_uid(uid), dir_mode, dry_run);
+        let is_collision = |dir_mode, effect| {
+            let policy = DirPolicy::new(Owner::of_uid(uid), dir_mode, effect);
             let problem = problem!(DestinationUnwritable, "refused"; "ask");
             matches!(
                 Failure::of_call(problem, Errno::EACCES, policy),
                 Failure::Collision(_)
             )
         };
-        assert!(is_collision(0o500, false));
-        assert!(!is_collision(0o700, false));
-        assert!(!is_collision(0o500, true));
+        assert!(is_collision(0o500, Effect::Apply));
+        assert!(!is_collision(0o700, Effect::Apply));
+        assert!(!is_collision(0o500, Effect::DryRun));
     }
 }

@@ -9,6 +9,7 @@ use super::guard::{self, Credentials};
 use super::handle::Handle;
 use super::mark::{Mark, Zone};
 use super::policy::DirPolicy;
+use super::policy::Effect;
 use super::retry::{Attempt, with_retries};
 use super::{failure, walk};
 use crate::report::{self, Problem, Result, attributes, problem, show};
@@ -164,7 +165,7 @@ impl App {
                 &obstacle.path,
                 Errno::EROFS,
                 DirPolicy {
-                    dry_run: false,
+                    effect: Effect::Apply,
                     ..policy
                 },
             )

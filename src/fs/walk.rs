@@ -139,7 +139,7 @@ impl Reached {
     pub fn create(&self, last_mode: u32, policy: DirPolicy) -> Attempt<Handle> {
         let mut current = self.directory.clone();
         let mut names = self.rest.iter().peekable();
-        if names.peek().is_some() && !policy.dry_run {
+        if names.peek().is_some() && !policy.is_dry_run() {
             // A killed run's attempt at the first name may still be here.
             temporary::clear(&current, policy)?;
         }
@@ -149,7 +149,7 @@ impl Reached {
                 None => (last_mode, Zone::Inside),
             };
             let mut next = open_entry(&current, name, zone, policy)?;
-            if next.is_none() && !policy.dry_run {
+            if next.is_none() && !policy.is_dry_run() {
                 mkdir::directory_in(&current, name, mode, policy)?;
                 next = open_entry(&current, name, zone, policy)?;
             }

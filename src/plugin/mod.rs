@@ -3,14 +3,14 @@
 mod cli;
 mod error;
 mod inject;
-mod input;
+pub mod input;
 mod kubectl;
 mod lint;
 mod model;
 mod output;
 mod trial;
-mod why;
-mod yaml;
+pub mod why;
+pub mod yaml;
 
 use std::process::ExitCode;
 

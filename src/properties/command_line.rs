@@ -60,7 +60,7 @@ fn check(input: &[u8]) -> bool {
 fn scope(environment: &[(OsString, OsString)]) -> Scope {
     Scope {
         cwd: Some("/work".into()),
-        environment: environment.to_vec().into(),
+        environment: environment.to_vec(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keys and certificates. An input is read as PEM text, and also as the DER inside whole blocks.
 
 use super::{Property, replace};
-use crate::files::Material;
+use crate::files::{Expected, Material};
 use base64ct::{Base64, Encoding};
 
 pub const KEY_MATERIAL: Property = Property {
@@ -15,7 +15,7 @@ pub const KEY_MATERIAL: Property = Property {
 
 fn check(input: &[u8]) -> bool {
     let counts = |text: &[u8]| {
-        let material = Material::parse(text, true);
+        let material = Material::parse(text, Expected::Pem);
         material.expiry();
         (
             material.keys.len(),
@@ -40,7 +40,7 @@ fn check(input: &[u8]) -> bool {
     let cut = pem("CERTIFICATE", &certificate[..certificate.len() - 1]);
     assert!(counts(&cut).2.is_some());
 
-    let material = Material::parse(&text, true);
+    let material = Material::parse(&text, Expected::Pem);
     material.keys[0].is_some() || material.certificates[0].is_some()
 }
 

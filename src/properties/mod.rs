@@ -10,6 +10,10 @@ mod glob;
 mod header;
 mod http;
 mod key_material;
+#[cfg(feature = "plugin")]
+mod log;
+#[cfg(feature = "plugin")]
+mod manifest;
 mod placeholder;
 mod program;
 mod record;
@@ -28,6 +32,10 @@ pub use glob::GLOB;
 pub use header::HEADER;
 pub use http::HTTP;
 pub use key_material::KEY_MATERIAL;
+#[cfg(feature = "plugin")]
+pub use log::LOG;
+#[cfg(feature = "plugin")]
+pub use manifest::MANIFEST;
 pub use placeholder::PLACEHOLDER;
 pub use program::PROGRAM;
 pub use record::RECORD;

@@ -14,7 +14,7 @@ pub const PLACEHOLDER: Property = Property {
 fn check(text: &[u8]) -> bool {
     let scope = Scope {
         cwd: Some("/work".into()),
-        environment: vec![("V".into(), OsStr::from_bytes(text).to_owned())].into(),
+        environment: vec![("V".into(), OsStr::from_bytes(text).to_owned())],
     };
     as_written(Word::new(text, &scope));
     if !text.is_empty() {

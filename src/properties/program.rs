@@ -13,7 +13,7 @@ pub const PROGRAM: Property = Property {
 fn check(input: &[u8]) -> bool {
     let scope = Scope {
         cwd: None,
-        environment: vec![("X".into(), OsString::from_vec(input.to_vec()))].into(),
+        environment: vec![("X".into(), OsString::from_vec(input.to_vec()))],
     };
     let parse = |parts: &[&[u8]]| Target::parse(Word::new(&parts.concat(), &scope)).ok();
     let words_of = |target: Target| {

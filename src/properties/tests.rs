@@ -56,3 +56,9 @@ seeded! {
     text: TEXT on 10_000,
     values: VALUES on 10_000,
 }
+
+#[cfg(feature = "plugin")]
+seeded! {
+    log: LOG on 3000,
+    manifest: MANIFEST on 10_000,
+}

@@ -29,7 +29,7 @@ fn check(text: &[u8]) -> bool {
 fn word(text: &[u8]) -> Word<'_> {
     static SCOPE: LazyLock<Scope> = LazyLock::new(|| Scope {
         cwd: Some("/work".into()),
-        environment: Vec::new().into(),
+        environment: Vec::new(),
     });
     Word::new(text, &SCOPE)
 }

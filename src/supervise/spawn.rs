@@ -31,7 +31,7 @@ pub fn spawn(
             .map_err(|errno| Problem::system("become a subreaper", errno))?;
     }
     // While SIGCHLD is ignored the kernel reaps children itself, and their exit codes are lost.
-    let sigchld_was_ignored = signals::set_ignored(SIGCHLD, false);
+    let inherited_sigchld = signals::set_disposition(SIGCHLD, signals::Disposition::Default);
     let isolation = emulation.map_or(Isolation::Group, |emulation| emulation.isolation);
     if isolation == Isolation::Session {
         terminal::release();
@@ -57,7 +57,7 @@ pub fn spawn(
                 terminal::acquire();
             }
         }
-        signals::set_ignored(SIGCHLD, sigchld_was_ignored);
+        signals::set_disposition(SIGCHLD, inherited_sigchld);
         if !gate.wait() {
             return 1;
         }

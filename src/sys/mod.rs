@@ -7,5 +7,4 @@ pub mod procfs;
 pub mod ptrace;
 pub mod signals;
 pub mod terminal;
-pub mod threads;
 pub mod trial;

@@ -11,7 +11,7 @@ const FEW_DESCRIPTORS: c_int = 1024;
 
 /// Runs `work` in a child process, which exits with the code that it returns.
 pub fn spawn(work: impl FnOnce() -> u8) -> nix::Result<Pid> {
-    // SAFETY: no thread outlives `threads::side_by_side`, so the child inherits no lock in use.
+    // SAFETY: `volumes::workers` joins the only threads, so the child inherits no lock in use.
     match unsafe { nix::unistd::fork() }? {
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => exit_at_once(work().into()),

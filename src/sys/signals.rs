@@ -189,15 +189,23 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
-/// Ignores the signal, or gives it its default action. Returns whether it was ignored before.
-pub fn set_ignored(signal: c_int, ignored: bool) -> bool {
-    let disposition = if ignored {
-        libc::SIG_IGN
-    } else {
-        libc::SIG_DFL
+#[derive(Clone, Copy)]
+pub enum Disposition {
+    Default,
+    Ignored,
+}
+
+/// Returns the one that the signal had before.
+pub fn set_disposition(signal: c_int, disposition: Disposition) -> Disposition {
+    let handler = match disposition {
+        Disposition::Default => libc::SIG_DFL,
+        Disposition::Ignored => libc::SIG_IGN,
     };
     // SAFETY: neither disposition runs any code.
-    unsafe { libc::signal(signal, disposition) == libc::SIG_IGN }
+    match unsafe { libc::signal(signal, handler) } {
+        libc::SIG_IGN => Disposition::Ignored,
+        _ => Disposition::Default,
+    }
 }
 
 #[cfg(test)]

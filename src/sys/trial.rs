@@ -25,7 +25,7 @@ pub enum Trial {
 
 pub fn exec(program: &CStr, arguments: &[CString]) -> Trial {
     // While SIGCHLD is ignored, a child's exit code is lost.
-    signals::set_ignored(SIGCHLD, false);
+    signals::set_disposition(SIGCHLD, signals::Disposition::Default);
     let Ok(child) = process::spawn(|| exec_traced(program, arguments)) else {
         return Trial::Impossible;
     };

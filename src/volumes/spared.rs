@@ -83,7 +83,7 @@ impl Spared {
             let is_near =
                 |below: &[u8]| bytes::cut_last(below, b'/').0.is_none_or(<[u8]>::is_empty);
             bytes::below(destination, path)
-                .is_some_and(|below| is_near(below) || uid == own.owner.uid || own.dry_run)
+                .is_some_and(|below| is_near(below) || uid == own.owner.uid || own.is_dry_run())
                 && uid == policy.owner.uid
                 && directory.mode() & !SETGID == policy.dir_mode & !SETGID
         };

@@ -17,12 +17,12 @@ use crate::fs::handle::Handle;
 use crate::fs::tree::{Directory, MAX_DEPTH, Step, Walk};
 use crate::interrupt;
 use crate::report::{self, Problem, Result, problem};
-use crate::sys::threads;
 use nix::errno::Errno;
 use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 const MAX_PROCESSORS: u32 = 4;
@@ -32,6 +32,7 @@ const QUOTA_PERIOD_MICROS: u32 = 100_000;
 const ENTRIES_ALONE: u64 = 64;
 /// A local entry takes a few microseconds.
 const SLOW: Duration = Duration::from_micros(250);
+const STACK_BYTES: usize = 512 * 1024;
 /// Two slow entries this close together are no accident, as a pause for a CPU limit is.
 const SLOW_SPAN: u64 = 8;
 const CHECK_INTERVAL: Duration = Duration::from_millis(10);
@@ -199,9 +200,22 @@ impl<V: Visitor> Workers<'_, V> {
             let wants_help = matches!(outcome, Ok(Pause::WantsHelp));
             self.put_down(walk, outcome);
             if wants_help {
-                return threads::side_by_side(&|| self.work());
+                return self.work_with_another();
             }
         }
+    }
+
+    /// If a limit refuses the thread, it is done without.
+    fn work_with_another(&self) {
+        thread::scope(|scope| {
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            let other = builder.spawn_scoped(scope, || self.work());
+            self.work();
+            // The scope alone would wait for the work, and not for the thread's end.
+            if let Ok(other) = other {
+                let _ = other.join();
+            }
+        });
     }
 
     /// Waits for a walk. None when all is done, or has failed.

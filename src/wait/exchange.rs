@@ -35,7 +35,7 @@ impl Exchange {
 
     /// None while more of the response is needed.
     pub fn judge(&self, received: &[u8]) -> Option<Answer> {
-        self.judge_so_far(received, false)
+        self.judge_so_far(received, Connection::Open)
     }
 
     /// For when the server has closed the connection.
@@ -43,7 +43,8 @@ impl Exchange {
         if received.is_empty() {
             return Answer::Closed;
         }
-        self.judge_so_far(received, true).unwrap_or(Answer::NotHttp)
+        self.judge_so_far(received, Connection::Closed)
+            .unwrap_or(Answer::NotHttp)
     }
 
     /// For when the time is up and `judge` has not decided.
@@ -54,7 +55,7 @@ impl Exchange {
         }
     }
 
-    fn judge_so_far(&self, received: &[u8], is_closed: bool) -> Option<Answer> {
+    fn judge_so_far(&self, received: &[u8], connection: Connection) -> Option<Answer> {
         let status = match http::parse_head(received) {
             Head::Status(status) => status,
             Head::NotHttp => return Some(Answer::NotHttp),
@@ -69,12 +70,18 @@ impl Exchange {
         let Some(mut body) = http::parse_body(received) else {
             return Some(Answer::NotHttp);
         };
-        body.is_complete |= is_closed;
+        body.is_complete |= connection == Connection::Closed;
         if self.body.is_met_by(&body) {
             return Some(Answer::Accepted(status));
         }
         body.is_complete.then_some(Answer::WrongBody(status))
     }
+}
+
+#[derive(PartialEq)]
+enum Connection {
+    Open,
+    Closed,
 }
 
 impl BodyRule {

@@ -17,7 +17,7 @@ const FIRST_STEP_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Probe<'a> {
     pub label: String,
     check: Check<'a>,
-    state: State,
+    state: Phase,
     timer: StepTimer,
     /// How the latest attempt ended.
     answer: Option<Answer>,
@@ -31,7 +31,7 @@ enum Check<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum State {
+enum Phase {
     Idle { until: Instant },
     Asking { since: Instant },
     Done,
@@ -52,7 +52,7 @@ impl<'a> Probe<'a> {
         Probe {
             label,
             check,
-            state: State::Idle {
+            state: Phase::Idle {
                 until: Instant::now(),
             },
             timer: StepTimer::new(FIRST_STEP_TIMEOUT),
@@ -133,16 +133,16 @@ impl<'a> Probe<'a> {
     }
 
     pub fn is_done(&self) -> bool {
-        matches!(self.state, State::Done)
+        matches!(self.state, Phase::Done)
     }
 
     /// When `advance` must be called at the latest.
     pub fn wake_time(&self) -> Option<Instant> {
         match (self.state, &self.check) {
-            (State::Idle { until }, _) => Some(until),
-            (State::Asking { .. }, Check::Server(_)) => Some(self.timer.deadline()),
+            (Phase::Idle { until }, _) => Some(until),
+            (Phase::Asking { .. }, Check::Server(_)) => Some(self.timer.deadline()),
             // A program may do its own waiting, so it has until the deadline.
-            (State::Asking { .. } | State::Done, _) => None,
+            (Phase::Asking { .. } | Phase::Done, _) => None,
         }
     }
 
@@ -160,21 +160,21 @@ impl<'a> Probe<'a> {
     pub fn advance(&mut self) -> Option<Instant> {
         let now = Instant::now();
         let since = match self.state {
-            State::Idle { until } if now >= until => now,
-            State::Asking { since } => since,
-            State::Idle { .. } | State::Done => return None,
+            Phase::Idle { until } if now >= until => now,
+            Phase::Asking { since } => since,
+            Phase::Idle { .. } | Phase::Done => return None,
         };
-        self.state = State::Asking { since };
+        self.state = Phase::Asking { since };
         self.answer = Some(match &mut self.check {
             Check::File(path) => file::check(path),
             Check::Server(endpoint) => endpoint.advance(&mut self.timer)?,
             Check::Program(program) => program.advance()?,
         });
-        self.state = State::Done;
+        self.state = Phase::Done;
         Some(since)
     }
 
     pub fn retry_at(&mut self, time: Instant) {
-        self.state = State::Idle { until: time };
+        self.state = Phase::Idle { until: time };
     }
 }

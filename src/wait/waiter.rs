@@ -4,7 +4,7 @@ use super::event_loop;
 use super::probe::{Cost, Probe};
 use super::program::Launcher;
 use super::sidecar::Sidecar;
-use crate::plan::{MeshChoice, Waiting, show_duration};
+use crate::plan::{MeshChoice, Plan, Waiting, show_duration};
 use crate::report::{self, Result, Strictness, append, problem};
 use crate::{interrupt, poll};
 use std::os::fd::AsFd;
@@ -26,11 +26,11 @@ pub struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    pub fn new(plan: &'a Waiting, strictness: Strictness, is_init_container: bool) -> Waiter<'a> {
+    pub fn new(plan: &'a Plan) -> Waiter<'a> {
         Waiter {
-            plan,
-            strictness,
-            is_init_container,
+            plan: &plan.waiting,
+            strictness: plan.messages.strictness,
+            is_init_container: plan.command.is_empty(),
             began: None,
             next_progress_line: FIRST_PROGRESS_LINE,
         }

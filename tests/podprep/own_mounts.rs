@@ -1,7 +1,6 @@
 //! `--own` and the mounts at and below its PATH.
 
 use crate::own::{filled_by_root, owners};
-use crate::support::*;
 
 #[test]
 #[ignore = "needs root: tests/all"]

@@ -2,7 +2,6 @@
 
 use crate::own::owners;
 use crate::seed::image;
-use crate::support::*;
 
 #[test]
 fn the_apps_edit_outlasts_a_restart() {

@@ -74,7 +74,6 @@ fn it_sees_a_read_only_mount_and_a_process_that_has_left_root() {
     sandbox.mkdir("ro", 0o777);
     let run = sandbox.podprep("run --trace --log-format json").cwd("@/");
     let run = run.sh("setpriv --reuid=4242 --regid=4242 --clear-groups mkdir ro/new");
-    let run = run.with_capabilities("setuid,setgid");
     let outcome = run
         .with_mounts("mount --bind -o ro @/ro @/ro")
         .output()

@@ -79,7 +79,7 @@ fn assert_does_the_main_job(root: &Path) {
         "--",
         "sh",
         "-c",
-        "echo $HOME; stat -c '%F %a' ~/.ssh/key; cat ~/.ssh/key",
+        "echo $HOME; stat -L -c '%F %a' ~/.ssh/key; cat ~/.ssh/key",
     ]));
 
     assert_eq!(
@@ -88,9 +88,12 @@ fn assert_does_the_main_job(root: &Path) {
     );
     server.set_nonblocking(true).unwrap();
     server.accept().expect("podprep asked the server");
-    assert!(
-        output_of(Command::new(root.join("bin/kubectl-podprep")).arg("--help")).contains("lint")
+
+    let injected = shell_in(
+        root,
+        r#"bin/kubectl-podprep inject --image podprep:1 -f "$CHECKOUT/examples/kustomize/app/deployment.yaml""#,
     );
+    assert!(injected.contains("name: podprep-stage"), "{injected}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod cargo_install;
 mod hardening;
 mod image;
+mod other_systems;
 mod release;
 
 use std::path::Path;

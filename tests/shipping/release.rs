@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sched::{CloneFlags, unshare};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{CHECKOUT, shell_in};
 
@@ -34,8 +34,10 @@ export HELM_CACHE_HOME=$PWD/helm TUF_ROOT=$PWD/tuf
 REGISTRY=127.0.0.1:5000/team VERSION=$(podprep_version) FILES=$CHECKOUT/target/publish
 release() {
     COSIGN_KEY=cosign.key REGISTRY_USER=user REGISTRY_PASSWORD=${PASSWORD:-password} \
-        RELEASE_URL=https://example.com/v "$CHECKOUT/images/release" 127.0.0.1:5000/Team
+        PLUGINS=plugins HOMEPAGE=https://example.com RELEASE_URL=https://example.com/v \
+        "$CHECKOUT/images/release" 127.0.0.1:5000/Team
 }
+cosign_2() ( use_conda cosign-2 cosign=2.6.0; cosign "$@" )
 verify() { cosign "$1" --insecure-ignore-tlog --key "${KEY:-$FILES/cosign.pub}" "${@:2}"; }
 "#;
 
@@ -92,7 +94,16 @@ fn a_release_can_be_verified_and_used_in_each_way() {
     // Whatever must be downloaded is fetched while there is a network.
     run(
         here,
-        r#"for a in amd64 arm64; do "$CHECKOUT/images/build-binary" $a; done"#,
+        r#"for a in amd64 arm64; do "$CHECKOUT/images/build-binary" $a; done; cosign_2 version"#,
+    );
+    // The other systems' builds are made on those systems, so text stands in for them.
+    let own = env!("CARGO_BIN_EXE_kubectl-podprep");
+    shell_in(
+        here,
+        &format!(
+            "mkdir plugins; cd plugins; strip -o kubectl-podprep-linux-amd64 '{own}'
+         for p in darwin-arm64 windows-amd64; do echo $p >kubectl-podprep-$p; done"
+        ),
     );
     unshare(CloneFlags::CLONE_NEWNET).unwrap();
     shell_in(here, "ip link set lo up");
@@ -113,6 +124,7 @@ fn a_release_can_be_verified_and_used_in_each_way() {
         "skopeo login --username user --password password ${REGISTRY%/*}",
     );
     signatures_hold(here, image);
+    podman_and_cosign_2_find_the_signature(here);
     the_sbom_names_the_crates(here);
     an_image_can_copy_from_it(here);
     a_chart_can_depend_on_it(here, image);
@@ -149,6 +161,29 @@ fn signatures_hold(here: &Path, image: &str) {
     refusal(here, &format!("{verify_sums} $FILES/policy.yaml"));
 }
 
+fn podman_and_cosign_2_find_the_signature(here: &Path) {
+    let verify = |key: &str| {
+        format!("cosign_2 verify --insecure-ignore-tlog --key {key} $REGISTRY/podprep:$VERSION")
+    };
+    let pull = |key: &str| {
+        let rule = json!({
+            "type": "sigstoreSigned", "keyPath": here.join(key),
+            "signedIdentity": {"type": "matchRepository"},
+        });
+        let policy = json!({"default": [rule]});
+        format!(
+            "mkdir -p .config/containers/registries.d; echo '{policy}' >policy.json
+             echo 'default-docker: {{use-sigstore-attachments: true}}' >.config/containers/registries.d/a.yaml
+             HOME=$PWD podman --root $PWD/pulled --runroot $PWD/pulling --storage-driver vfs \
+                 pull --signature-policy policy.json $REGISTRY/podprep:$VERSION"
+        )
+    };
+    assert!(refusal(here, &verify("other.pub")).contains("no matching signatures"));
+    assert!(refusal(here, &pull("other.pub")).contains("signature"));
+    run(here, &verify("cosign.pub"));
+    run(here, &pull("cosign.pub"));
+}
+
 fn the_sbom_names_the_crates(here: &Path) {
     let statements = run(
         here,
@@ -160,7 +195,7 @@ fn the_sbom_names_the_crates(here: &Path) {
         let sbom: Value = serde_json::from_str(statement).unwrap();
         assert_eq!(sbom["spdxVersion"], "SPDX-2.3");
         let packages = sbom["packages"].as_array().unwrap();
-        for name in ["podprep", "clap", "nix"] {
+        for name in ["podprep", "lexopt", "nix"] {
             assert!(
                 packages.iter().any(|package| package["name"] == name),
                 "{name}"
@@ -208,28 +243,26 @@ fn a_chart_can_depend_on_it(here: &Path, image: &str) {
 fn the_plugin_installs_from_its_archive(here: &Path) {
     let manifest = run(
         here,
-        "mkdir krew; cp $FILES/podprep.krew.yaml krew/
-         echo 'resources: [podprep.krew.yaml]' >krew/kustomization.yaml; kubectl kustomize krew",
+        "mkdir krew; cp $FILES/podprep.yaml krew/
+         echo 'resources: [podprep.yaml]' >krew/kustomization.yaml; kubectl kustomize krew",
     );
-    for (arch, runner) in [
-        ("amd64", "kubectl podprep"),
-        ("arm64", "qemu-aarch64-static arm64/k*"),
+    for (platform, program) in [
+        ("darwin-arm64", "kubectl-podprep"),
+        ("windows-amd64", "kubectl-podprep.exe"),
+        ("linux-amd64", "kubectl-podprep"),
     ] {
-        let archive = format!("kubectl-podprep-linux-{arch}.tar.gz");
+        let (os, arch) = platform.split_once('-').unwrap();
+        let archive = format!("kubectl-podprep-{platform}.tar.gz");
         let sum = run(here, &format!("sha256sum <$FILES/{archive}"));
         let entry = format!(
-            "sha256: {}\n    uri: https://example.com/v/{archive}\n",
+            "- bin: {program}\n    selector:\n      matchLabels:\n        arch: {arch}\n        \
+             os: {os}\n    sha256: {}\n    uri: https://example.com/v/{archive}\n",
             &sum[..64]
         );
         assert!(manifest.contains(&entry), "{manifest}");
-
-        let version = run(
-            here,
-            &format!(
-                "mkdir {arch}; tar -xf $FILES/{archive} -C {arch}
-                 PATH=$PWD/{arch}:$PATH {runner} --version"
-            ),
-        );
-        assert!(version.contains(VERSION), "{version}");
+        let unpacked = run(here, &format!("tar -xvf $FILES/{archive} -C krew"));
+        assert_eq!(unpacked, format!("LICENSE\n{program}\n"));
     }
+    let version = run(here, "PATH=$PWD/krew:$PATH kubectl podprep --version");
+    assert!(version.contains(VERSION), "{version}");
 }

@@ -88,34 +88,26 @@ impl Job {
     ) -> Job {
         let content = Public::Bytes(content);
         let input = Input::Public { name, content };
-        Job::public(input, directory, true, mode, policy)
+        Job {
+            ends_in_slash: true,
+            ..Job::public(input, directory, mode, policy)
+        }
     }
 
     /// A copy of podprep itself, runnable by all.
-    pub fn program(
-        source: PathBuf,
-        destination: PathBuf,
-        ends_in_slash: bool,
-        policy: DirPolicy,
-    ) -> Job {
+    pub fn program(source: PathBuf, destination: PathBuf, policy: DirPolicy) -> Job {
         let input = Input::Public {
             name: "podprep",
             content: Public::CopyOf(source),
         };
-        Job::public(input, destination, ends_in_slash, 0o555, policy)
+        Job::public(input, destination, 0o555, policy)
     }
 
-    fn public(
-        input: Input,
-        destination: PathBuf,
-        ends_in_slash: bool,
-        mode: u32,
-        policy: DirPolicy,
-    ) -> Job {
+    fn public(input: Input, destination: PathBuf, mode: u32, policy: DirPolicy) -> Job {
         Job {
             input,
             destination,
-            ends_in_slash,
+            ends_in_slash: false,
             options: FileOptions::default(),
             mode,
             policy: DirPolicy {

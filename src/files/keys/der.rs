@@ -16,9 +16,9 @@ const INDEFINITE_LENGTH: u8 = 0x80;
 
 /// The elements that are still to be read.
 #[derive(Clone, Copy)]
-pub struct Reader<'a>(pub &'a [u8]);
+pub struct Elements<'a>(pub &'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> Elements<'a> {
     /// The content of the next element. If that has another tag, or is cut short, nothing is read.
     pub fn take(&mut self, tag: u8) -> Option<&'a [u8]> {
         let (&first, rest) = self.0.strip_prefix(&[tag])?.split_first()?;
@@ -40,14 +40,14 @@ impl<'a> Reader<'a> {
     }
 
     /// `take`, for an element that holds others.
-    pub fn enter(&mut self, tag: u8) -> Option<Reader<'a>> {
-        self.take(tag).map(Reader)
+    pub fn enter(&mut self, tag: u8) -> Option<Elements<'a>> {
+        self.take(tag).map(Elements)
     }
 }
 
 /// Every key and certificate is one SEQUENCE, which states its own length.
 pub fn is_cut_short(der: &[u8]) -> bool {
-    !der.starts_with(&[SEQUENCE, INDEFINITE_LENGTH]) && Reader(der).take(SEQUENCE).is_none()
+    !der.starts_with(&[SEQUENCE, INDEFINITE_LENGTH]) && Elements(der).take(SEQUENCE).is_none()
 }
 
 #[cfg(test)]
@@ -57,14 +57,14 @@ mod tests {
     #[test]
     fn a_length_may_be_short_long_or_padded() {
         for der in [&b"\x04\x02ab"[..], b"\x04\x81\x02ab", b"\x04\x83\0\0\x02ab"] {
-            assert_eq!(Reader(der).take(OCTET_STRING), Some(&b"ab"[..]));
-            assert_eq!(Reader(der).take(INTEGER), None);
+            assert_eq!(Elements(der).take(OCTET_STRING), Some(&b"ab"[..]));
+            assert_eq!(Elements(der).take(INTEGER), None);
         }
     }
 
     #[test]
     fn an_indefinite_length_is_unread_but_not_cut_short() {
-        assert_eq!(Reader(b"\x30\x80\0\0").take(SEQUENCE), None);
+        assert_eq!(Elements(b"\x30\x80\0\0").take(SEQUENCE), None);
         assert!(!is_cut_short(b"\x30\x80\0\0"));
         assert!(is_cut_short(b"\x30\x03ab"));
         assert!(is_cut_short(

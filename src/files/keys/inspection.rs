@@ -1,6 +1,7 @@
 //! What can be told of one file alone, from the bytes that staging reads anyway.
 
 use super::material::{MAX_BYTES, Material, has_pem_name};
+use super::pem::Expected;
 use super::ssh;
 use crate::plan::Owner;
 use crate::report::{Problem, problem, show};
@@ -30,7 +31,12 @@ impl Inspection {
         if self.is_too_long {
             return warnings;
         }
-        let material = Material::parse(&self.content, has_pem_name(path));
+        let expected = if has_pem_name(path) {
+            Expected::Pem
+        } else {
+            Expected::Anything
+        };
+        let material = Material::parse(&self.content, expected);
         if let Some(damage) = material.damage {
             warnings.push(damage.problem(path));
         } else if let Some(expiry) = material.expiry()

@@ -1,6 +1,7 @@
 //! What one file holds of keys and certificates.
 
 use super::damage::Damage;
+use super::pem::Expected;
 use super::pem::{self, Body, Label};
 use super::x509::{Certificate, PublicKey, Time};
 use crate::bytes;
@@ -23,9 +24,9 @@ pub struct Material {
 }
 
 impl Material {
-    pub fn parse(content: &[u8], has_pem_name: bool) -> Material {
+    pub fn parse(content: &[u8], expected: Expected) -> Material {
         let mut material = Material::default();
-        let blocks = pem::read(content, has_pem_name).unwrap_or_else(|damage| {
+        let blocks = pem::read(content, expected).unwrap_or_else(|damage| {
             material.damage = Some(damage);
             Vec::new()
         });

@@ -15,6 +15,6 @@ mod x509;
 
 pub use hold::{Hold, review};
 pub use inspection::Inspection;
-#[cfg(any(test, fuzzing))]
-pub use material::Material;
 pub use material::{MAX_BYTES, has_pem_name};
+#[cfg(any(test, fuzzing))]
+pub use {material::Material, pem::Expected};

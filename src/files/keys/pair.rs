@@ -2,6 +2,7 @@
 
 use super::damage::Damage;
 use super::material::{MAX_BYTES, Material, has_pem_name};
+use super::pem::Expected;
 use crate::bytes;
 use crate::files::inventory::key::{self, Key};
 use crate::files::inventory::set::Set;
@@ -70,7 +71,7 @@ impl Pair {
     }
 
     pub fn judge(&self) -> Verdict {
-        let parse = |member: &Member| Material::parse(&member.content, true);
+        let parse = |member: &Member| Material::parse(&member.content, Expected::Pem);
         let files: Vec<Material> = self.0.iter().map(parse).collect();
         for (index, file) in files.iter().enumerate() {
             if let Some(damage) = file.damage {

@@ -52,17 +52,25 @@ pub struct Block {
     pub body: Body,
 }
 
-/// A file without a name such as `tls.key` may be anything, so less is held against it.
-pub fn read(content: &[u8], has_pem_name: bool) -> Result<Vec<Block>, Damage> {
+/// What a file's name says of its content.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Expected {
+    /// It has a name such as `tls.key`.
+    Pem,
+    /// Less is held against such a file.
+    Anything,
+}
+
+pub fn read(content: &[u8], expected: Expected) -> Result<Vec<Block>, Damage> {
     if content.starts_with(BEGIN_IN_UTF16) {
         return Err(Damage::Utf16);
     }
     let start = without_byte_order_mark(content).trim_ascii_start();
-    if has_pem_name && start.starts_with(BEGIN_IN_BASE64) {
+    if expected == Expected::Pem && start.starts_with(BEGIN_IN_BASE64) {
         return Err(Damage::EncodedTwice);
     }
     let mut blocks = Vec::new();
-    if !has_pem_name && !start.starts_with(BEGIN) {
+    if expected == Expected::Anything && !start.starts_with(BEGIN) {
         return Ok(blocks);
     }
 
@@ -89,7 +97,9 @@ pub fn read(content: &[u8], has_pem_name: bool) -> Result<Vec<Block>, Damage> {
         } else {
             match read_body(&mut lines, name, label) {
                 // A template, with a placeholder where the key will go.
-                Body::Broken(Damage::NotBase64) if !has_pem_name && is_template(content) => {
+                Body::Broken(Damage::NotBase64)
+                    if expected == Expected::Anything && is_template(content) =>
+                {
                     Body::Opaque
                 }
                 body => body,

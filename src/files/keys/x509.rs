@@ -2,7 +2,7 @@
 //! tell whether they belong together, and until when.
 
 use super::der::{
-    BIT_STRING, GENERALIZED_TIME, INTEGER, OBJECT_IDENTIFIER, OCTET_STRING, Reader, SEQUENCE,
+    BIT_STRING, Elements, GENERALIZED_TIME, INTEGER, OBJECT_IDENTIFIER, OCTET_STRING, SEQUENCE,
     UTC_TIME,
 };
 use crate::bytes;
@@ -23,7 +23,7 @@ enum Algorithm {
 }
 
 impl Algorithm {
-    fn read(reader: &mut Reader<'_>) -> Option<Algorithm> {
+    fn read(reader: &mut Elements<'_>) -> Option<Algorithm> {
         match reader.enter(SEQUENCE)?.take(OBJECT_IDENTIFIER)? {
             // rsaEncryption and RSASSA-PSS.
             [0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 0x01, 0x01, 0x01 | 0x0a] => Some(Algorithm::Rsa),
@@ -59,7 +59,9 @@ impl PublicKey {
     /// From the content of a BIT STRING, as a certificate has it.
     fn from_bits(algorithm: Algorithm, bits: Option<&[u8]>) -> PublicKey {
         let value = match (algorithm, bits) {
-            (Algorithm::Rsa, Some([0, key @ ..])) => Reader(key).enter(SEQUENCE).and_then(modulus),
+            (Algorithm::Rsa, Some([0, key @ ..])) => {
+                Elements(key).enter(SEQUENCE).and_then(modulus)
+            }
             // A compressed point is x alone, and the other forms are x and then y.
             (Algorithm::Ec, Some([0, 2 | 3, x @ ..])) => Some(x),
             (Algorithm::Ec, Some([0, 4 | 6 | 7, point @ ..])) => Some(&point[..point.len() / 2]),
@@ -85,7 +87,7 @@ impl PublicKey {
         Some(PublicKey::from_bits(algorithm, bits))
     }
 
-    fn of_rsa_or_ec(mut fields: Reader<'_>) -> Option<PublicKey> {
+    fn of_rsa_or_ec(mut fields: Elements<'_>) -> Option<PublicKey> {
         if let Some(modulus) = modulus(fields) {
             return Some(PublicKey::new(Algorithm::Rsa, Some(modulus)));
         }
@@ -98,14 +100,14 @@ impl PublicKey {
 }
 
 /// Those after the version, with which every form begins.
-fn private_key_fields(der: &[u8]) -> Option<Reader<'_>> {
-    let mut fields = Reader(der).enter(SEQUENCE)?;
+fn private_key_fields(der: &[u8]) -> Option<Elements<'_>> {
+    let mut fields = Elements(der).enter(SEQUENCE)?;
     fields.take(INTEGER)?;
     Some(fields)
 }
 
 /// Without leading zeros, on which encoders differ.
-fn modulus(mut fields: Reader<'_>) -> Option<&[u8]> {
+fn modulus(mut fields: Elements<'_>) -> Option<&[u8]> {
     let mut modulus = fields.take(INTEGER)?;
     while let [0, rest @ ..] = modulus {
         modulus = rest;
@@ -123,7 +125,7 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn parse(der: &[u8]) -> Option<Certificate> {
-        let mut fields = Reader(der).enter(SEQUENCE)?.enter(SEQUENCE)?;
+        let mut fields = Elements(der).enter(SEQUENCE)?.enter(SEQUENCE)?;
         let _version = fields.take(FIELD_0);
         let _serial_number = fields.take(INTEGER)?;
         let _signature_algorithm = fields.take(SEQUENCE)?;
@@ -149,7 +151,7 @@ impl Certificate {
 pub struct Time([u32; 6]);
 
 impl Time {
-    fn read(reader: &mut Reader<'_>) -> Option<Time> {
+    fn read(reader: &mut Elements<'_>) -> Option<Time> {
         let (year, rest) = if let Some(text) = reader.take(UTC_TIME) {
             let (year, rest) = text.split_at_checked(2)?;
             let year = bytes::number(year, 10)?;
@@ -195,7 +197,7 @@ mod tests {
     use super::*;
 
     fn seconds(der: &[u8]) -> Option<i64> {
-        Time::read(&mut Reader(der)).map(Time::unix_seconds)
+        Time::read(&mut Elements(der)).map(Time::unix_seconds)
     }
 
     #[test]

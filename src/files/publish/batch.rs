@@ -6,6 +6,7 @@ use super::survey::Survey;
 use crate::files::inventory::key::Key;
 use crate::files::inventory::set::Set;
 use crate::files::source::resolve::Sources;
+use crate::fs::Effect;
 use crate::fs::path::file_id;
 use crate::fs::retry::{Attempt, Failure};
 use crate::fs::{DirPolicy, failure};
@@ -138,7 +139,7 @@ fn make_shared_directories(sets: &[Set<'_>]) -> Attempt<()> {
                 .take_while(|(a, b)| a == b)
                 .map(|(name, _)| name)
                 .collect();
-            let policy = DirPolicy::new(Owner::of_uid(one.policy.euid), 0o755, false);
+            let policy = DirPolicy::new(Owner::of_uid(one.policy.euid), 0o755, Effect::Apply);
             shared.create(policy.dir_mode, policy)?;
         }
     }

@@ -232,7 +232,7 @@ impl<'a> Survey<'a> {
 
     fn find_leftovers(&mut self, directory: &Path, real: &Handle, layout: &Layout) -> Attempt<()> {
         let policy = self.set.policy;
-        if policy.dry_run {
+        if policy.is_dry_run() {
             return Ok(());
         }
         let has_layout = directory.as_os_str().is_empty() && self.set.has_record();
@@ -383,7 +383,7 @@ impl<'a> Survey<'a> {
         } else {
             Replaces::Other
         };
-        if !self.set.policy.dry_run && (replaces, form) != (Replaces::OwnLink, Form::Link) {
+        if !self.set.policy.is_dry_run() && (replaces, form) != (Replaces::OwnLink, Form::Link) {
             obstacles::require_replaceable(directory, entry, self.set.policy, &self.mounts)?;
         }
         self.add_write(key, form, fault, replaces);

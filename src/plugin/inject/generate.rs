@@ -67,7 +67,7 @@ impl<'a> Generator<'a> {
             capabilities: &[],
             args: vec!["install".into(), "--no-env".into(), installed_binary()],
             probe: None,
-            mounts: vec![mount(self.installer, TOOLS, None, false)],
+            mounts: vec![mount(self.installer, TOOLS, None, Access::ReadWrite)],
             staged_volumes: 1,
             empty_dir: json!({ "medium": "Memory", "sizeLimit": TOOLS_SIZE }),
         })?;
@@ -83,7 +83,7 @@ impl<'a> Generator<'a> {
     pub fn stager(&self, stager: &'a Stager<'a>) -> Result<Addition<'a>, Invalid> {
         let mut flags = vec!["--no-env".to_owned()];
         flags.extend(stager.owner.map(|owner| format!("--owner={owner}")));
-        let mut mounts = vec![mount(&stager.name, COPIES, None, false)];
+        let mut mounts = vec![mount(&stager.name, COPIES, None, Access::ReadWrite)];
         for volume in &stager.volumes {
             // Each gets a directory of its own, since the root of an emptyDir is root's and open to
             // all. With --mkdir and `optional`, an empty Secret is an empty directory.
@@ -97,7 +97,7 @@ impl<'a> Generator<'a> {
                 "--copy={source}:{copy}:optional,mode={mode:04o},dir-mode={dir_mode:04o},\
                  atomic={is_atomic}"
             ));
-            mounts.push(mount(volume, &source, None, true));
+            mounts.push(mount(volume, &source, None, Access::ReadOnly));
         }
         let args = vec!["prepare".to_owned()];
         let mut probe = None;
@@ -145,7 +145,7 @@ impl<'a> Generator<'a> {
             capabilities: preparer.owner.map_or(&[], |_| GIVING_AND_ENTERING),
             args,
             probe: None,
-            mounts: vec![mount(&preparer.name, ROOT, None, false)],
+            mounts: vec![mount(&preparer.name, ROOT, None, Access::ReadWrite)],
             staged_volumes: 1,
             empty_dir: json!({}),
         })?;
@@ -175,7 +175,7 @@ impl<'a> Generator<'a> {
         let mut command = vec![BINARY_IN_IMAGE.to_owned()];
         if outline.runs_in_app_image {
             command = vec![installed_binary()];
-            mounts.push(mount(self.installer, TOOLS, None, true));
+            mounts.push(mount(self.installer, TOOLS, None, Access::ReadOnly));
             container.set("image", model.image);
             container.set_or_remove("imagePullPolicy", model.pull_policy);
             // The image's WORKDIR may be a volume that only the app mounts.
@@ -187,7 +187,12 @@ impl<'a> Generator<'a> {
         }
         // Admission gives the service account's token to each container that has nothing mounted
         // in its place. No volume's name begins with a dot, so this directory stays empty.
-        mounts.push(mount(name, TOKEN_DIRECTORY, Some(".no-token"), true));
+        mounts.push(mount(
+            name,
+            TOKEN_DIRECTORY,
+            Some(".no-token"),
+            Access::ReadOnly,
+        ));
 
         container.set("command", json!(command));
         container.set("args", json!(outline.args));
@@ -234,13 +239,23 @@ pub fn mounts_from(preparer: &Preparer) -> Vec<Node> {
     let volume = preparer.name.as_str();
     let mut mounts = Vec::new();
     for path in &preparer.writable {
-        mounts.push(mount(volume, path, Some(&format!("files{path}")), false));
+        mounts.push(mount(
+            volume,
+            path,
+            Some(&format!("files{path}")),
+            Access::ReadWrite,
+        ));
     }
     if preparer.home == Home::Found {
-        mounts.push(mount(volume, HOME, Some("home"), false));
+        mounts.push(mount(volume, HOME, Some("home"), Access::ReadWrite));
     }
     for file in &preparer.account_files {
-        mounts.push(mount(volume, file, file.strip_prefix('/'), true));
+        mounts.push(mount(
+            volume,
+            file,
+            file.strip_prefix('/'),
+            Access::ReadOnly,
+        ));
     }
     mounts
 }
@@ -270,7 +285,14 @@ fn named(name: &str) -> Node {
     json!({ "name": name }).into()
 }
 
-fn mount(volume: &str, path: &str, sub_path: Option<&str>, is_read_only: bool) -> Node {
+#[derive(PartialEq)]
+enum Access {
+    ReadOnly,
+    ReadWrite,
+}
+
+fn mount(volume: &str, path: &str, sub_path: Option<&str>, access: Access) -> Node {
+    let is_read_only = access == Access::ReadOnly;
     let mut mount = named(volume);
     mount.set("mountPath", path);
     mount.set_or_remove("subPath", sub_path);

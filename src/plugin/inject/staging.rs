@@ -252,10 +252,10 @@ impl<'a> Staging<'a> {
         };
         match mounters.find(keeps_original) {
             None => self.to_widen.push(volume),
-            Some(keeper) => self.warnings.push(format!(
+            Some(other) => self.warnings.push(format!(
                 "volume {volume} keeps its mode because {} mounts it; if that is owner-only, set \
                  fsGroup",
-                keeper.name
+                other.name
             )),
         }
     }

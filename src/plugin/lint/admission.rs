@@ -50,7 +50,7 @@ pub fn sidecar_without_token(subject: &Subject) -> Vec<Fault> {
             "set automountServiceAccountToken: true on the pod, or name a projected token in the \
              annotation vault.hashicorp.com/agent-service-account-token-volume-name",
         );
-        faults.push(fault.error_only_if(false));
+        faults.push(fault.into_warning());
     }
     for (sidecar, need, is_certain) in needs {
         let path = match &need {

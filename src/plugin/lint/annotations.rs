@@ -15,7 +15,7 @@ pub fn podprep_annotation(subject: &Subject) -> Vec<Fault> {
         faults.push(Fault::at(refusal.line, refusal.reason, fix));
     }
     for warning in notes.warnings {
-        faults.push(Fault::at(subject.object.node.line, warning, fix).error_only_if(false));
+        faults.push(Fault::at(subject.object.node.line, warning, fix).into_warning());
     }
     faults
 }

@@ -126,7 +126,7 @@ fn proxy_stays(pod: &Pod, injection: &Injection, apps: &[&Container]) -> Option<
         Fault::error(container, cause, fix).error_only_if(is_proved)
     };
     if is_coming {
-        return Some(fault.error_only_if(false));
+        return Some(fault.into_warning());
     }
     Some(fault)
 }

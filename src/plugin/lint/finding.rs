@@ -91,9 +91,10 @@ impl Fault {
 
     /// An error that is not proved is a warning.
     pub fn error_only_if(self, is_proved: bool) -> Self {
-        if is_proved {
-            return self;
-        }
+        if is_proved { self } else { self.into_warning() }
+    }
+
+    pub fn into_warning(self) -> Self {
         self.with_severity(Severity::Warning)
     }
 }

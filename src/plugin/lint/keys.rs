@@ -131,7 +131,7 @@ pub fn missing_key(subject: &Subject) -> Vec<Fault> {
                     files.object
                 );
                 let fault = Fault::at(files.line, cause, fix);
-                faults.push(fault.error_only_if(false));
+                faults.push(fault.into_warning());
             }
         }
     }

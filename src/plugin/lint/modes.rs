@@ -3,7 +3,7 @@
 use crate::posix::{Path, PathBuf};
 
 use super::finding::{Fault, Severity};
-use super::picky::{self, Picky, Use};
+use super::mode_checks::{self, ModeCheck, Use};
 use super::subject::Subject;
 use crate::plugin::model::script;
 use crate::plugin::model::{Container, Files, Mount, Role};
@@ -38,7 +38,7 @@ pub fn fsgroup_widens_secret(subject: &Subject) -> Vec<Fault> {
             continue;
         }
         // For each volume, an owner-only file and the program that minds it, if any does.
-        let mut widened: Vec<(&str, &Files, Option<&Picky>)> = Vec::new();
+        let mut widened: Vec<(&str, &Files, Option<&ModeCheck>)> = Vec::new();
         for mount in app.mounts.iter().filter(|mount| !app.stages_from(mount)) {
             let Some(volume) = subject.pod.volumes.get(mount.volume) else {
                 continue;
@@ -52,12 +52,12 @@ pub fn fsgroup_widens_secret(subject: &Subject) -> Vec<Fault> {
                 }
             }
         }
-        widened.sort_by_key(|(volume, _, picky)| (*volume, picky.is_none()));
+        widened.sort_by_key(|(volume, _, check)| (*volume, check.is_none()));
         widened.dedup_by_key(|(volume, ..)| *volume);
 
-        for (volume, files, picky) in widened {
-            let (reaction, severity) = match picky {
-                Some(picky) => (format!("{} such a file", picky.reaction), Severity::Warning),
+        for (volume, files, check) in widened {
+            let (reaction, severity) = match check {
+                Some(check) => (format!("{} such a file", check.reaction), Severity::Warning),
                 None => (
                     "a program that checks or changes their mode fails".to_owned(),
                     Severity::Note,
@@ -99,7 +99,7 @@ fn who_minds(
     app: &Container,
     mount: &Mount,
     files: &Files,
-) -> Option<&'static Picky> {
+) -> Option<&'static ModeCheck> {
     if is_copied(app, mount) {
         return None;
     }
@@ -110,10 +110,10 @@ fn who_minds(
             .and_then(|path| volume.file_at(&path));
         found.is_some_and(|found| std::ptr::eq(found, files))
     };
-    let uses = picky::uses(app);
+    let uses = mode_checks::uses(app);
     let mut named = uses.iter().filter(|used| is_these(used));
-    if let Some(used) = named.find(|used| !used.picky.takes_group_readable()) {
-        return Some(used.picky);
+    if let Some(used) = named.find(|used| !used.check.takes_group_readable()) {
+        return Some(used.check);
     }
     let mut names = vec![mount.volume, files.object, mount.path.to_str()?];
     names.extend(files.key);
@@ -126,7 +126,7 @@ fn who_minds(
     if let Some(keys) = subject.namespace.keys(files.store, files.object) {
         names.extend(keys.secret_type);
     }
-    names.into_iter().find_map(Picky::suggested_by)
+    names.into_iter().find_map(ModeCheck::suggested_by)
 }
 
 /// The paths in their volume, as far as the input shows them.
@@ -155,7 +155,7 @@ pub fn secret_too_open(subject: &Subject) -> Vec<Fault> {
     let mut faults = Vec::new();
     for container in subject.own_containers() {
         let mut reported: Vec<PathBuf> = Vec::new();
-        for used in picky::uses(container)
+        for used in mode_checks::uses(container)
             .into_iter()
             .chain(in_usual_places(subject, container))
         {
@@ -170,7 +170,7 @@ pub fn secret_too_open(subject: &Subject) -> Vec<Fault> {
     faults
 }
 
-/// The mounted files that lie where a picky program looks by itself.
+/// The mounted files that lie where a program that checks modes looks by itself.
 fn in_usual_places(subject: &Subject, container: &Container) -> Vec<Use> {
     let mut uses = Vec::new();
     for mount in &container.mounts {
@@ -186,10 +186,10 @@ fn in_usual_places(subject: &Subject, container: &Container) -> Vec<Use> {
             .flat_map(|files| shown_paths(subject, files));
         for path in shown.chain(mount.sub_path) {
             if let Some(path) = mount.path_in_container(path)
-                && let Some(picky) = Picky::looking_at(&path)
+                && let Some(check) = ModeCheck::looking_at(&path)
             {
                 uses.push(Use {
-                    picky,
+                    check,
                     path,
                     is_direct: false,
                 });
@@ -219,14 +219,14 @@ fn too_open(subject: &Subject, container: &Container, used: &Use) -> Option<Faul
         // Some uid that is not root's, and so not the owner's unless the volume names one.
         reader = Some(files.owner.max(1));
     }
-    if !used.picky.refuses(mode, files.owner, reader) {
+    if !used.check.refuses(mode, files.owner, reader) {
         return None;
     }
     let cause = format!(
         "{} is {mode:04o} in volume {}, and {} such a file",
         used.path.display(),
         mount.volume,
-        used.picky.reaction,
+        used.check.reaction,
     );
     let mut fix = stage(mount.volume);
     if subject.fs_group().is_none() && reader.is_none_or(|uid| uid == files.owner) {
@@ -235,7 +235,7 @@ fn too_open(subject: &Subject, container: &Container, used: &Use) -> Option<Faul
             owner_name(files.owner)
         );
     }
-    let is_proved = used.is_direct && used.picky.is_fatal();
+    let is_proved = used.is_direct && used.check.is_fatal();
     let fault = Fault::error(container, cause, fix).in_volume(mount.volume);
     Some(fault.error_only_if(is_proved))
 }

@@ -3,7 +3,7 @@
 use super::finding::Fault;
 use super::subject::Subject;
 use crate::plugin::model::Container;
-use crate::plugin::model::injected::Duty;
+use crate::plugin::model::injected::Purpose;
 use crate::plugin::model::injectors::Injection;
 use crate::plugin::model::podprep::is_local_host;
 use crate::plugin::model::script::base_name;
@@ -77,7 +77,7 @@ fn network_need(container: &Container, injection: &Injection) -> Option<(String,
     if injection.exemptions.may_cover(None) {
         return None;
     }
-    if container.duty() == Some(Duty::Fetch) || container.image_name().0 == "git-sync" {
+    if container.purpose() == Some(Purpose::Fetch) || container.image_name().0 == "git-sync" {
         return Some(("it fetches over the network".to_owned(), true));
     }
     if container.injected.is_some() {

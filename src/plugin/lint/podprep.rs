@@ -40,7 +40,7 @@ pub fn podprep_usage(subject: &Subject) -> Vec<Fault> {
         faults.extend(own_without_chown(container, podprep));
         for problem in &podprep.warnings {
             let fault = usage_fault(container, "podprep will warn", problem);
-            faults.push(fault.error_only_if(false));
+            faults.push(fault.into_warning());
         }
     }
     faults

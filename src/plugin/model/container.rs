@@ -3,7 +3,7 @@
 use crate::posix::Path;
 
 use super::image;
-use super::injected::{Duty, Injected};
+use super::injected::{Injected, Purpose};
 use super::mount::Mount;
 use super::podprep::{self, Podprep};
 use super::podprep_call::PROGRAM;
@@ -40,7 +40,8 @@ pub struct Container<'a> {
 }
 
 impl<'a> Container<'a> {
-    pub fn read(node: &'a Node, pod_spec: &'a Node, is_init: bool) -> Result<Self, Invalid> {
+    /// `list` is the field of the pod's spec that holds it.
+    pub fn read(node: &'a Node, pod_spec: &'a Node, list: &str) -> Result<Self, Invalid> {
         let name = node
             .text("name")?
             .ok_or_else(|| Invalid::new(node.line, "a container needs a name"))?;
@@ -50,7 +51,7 @@ impl<'a> Container<'a> {
         let read_only_root = "securityContext.readOnlyRootFilesystem";
         let uid = id("securityContext.runAsUser")?;
         let restart_policy = node.text("restartPolicy")?;
-        let role = if !is_init {
+        let role = if list == "containers" {
             Role::Main
         } else if restart_policy == Some("Always") {
             Role::NativeSidecar
@@ -118,10 +119,10 @@ impl<'a> Container<'a> {
         self.injected.is_some() && self.image == "auto"
     }
 
-    pub fn duty(&self) -> Option<Duty> {
+    pub fn purpose(&self) -> Option<Purpose> {
         self.injected
             .filter(|_| !self.is_placeholder())
-            .map(|injected| injected.duty)
+            .map(|injected| injected.purpose)
     }
 
     /// Whether the containers after it start only once it has done its work.

@@ -5,7 +5,7 @@ use crate::mesh::Mesh;
 pub const SERVICE_ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Duty {
+pub enum Purpose {
     Proxy,
     /// Runs as long as the app, and is no proxy.
     Sidecar,
@@ -20,50 +20,58 @@ pub enum Duty {
 pub struct Injected {
     name: &'static str,
     mesh: Option<Mesh>,
-    pub duty: Duty,
+    pub purpose: Purpose,
 }
 
-const fn of_mesh(mesh: Mesh, name: &'static str, duty: Duty) -> Injected {
+const fn of_mesh(mesh: Mesh, name: &'static str, purpose: Purpose) -> Injected {
     Injected {
         name,
         mesh: Some(mesh),
-        duty,
+        purpose,
     }
 }
 
 static INJECTED: [Injected; 17] = [
-    of_mesh(Mesh::Istio, "istio-proxy", Duty::Proxy),
-    of_mesh(Mesh::Istio, "istio-init", Duty::Redirect),
-    of_mesh(Mesh::Istio, "istio-validation", Duty::Validate),
-    of_mesh(Mesh::Linkerd, "linkerd-proxy", Duty::Proxy),
-    of_mesh(Mesh::Linkerd, "linkerd-init", Duty::Redirect),
-    of_mesh(Mesh::Linkerd, "linkerd-network-validator", Duty::Validate),
-    of_mesh(Mesh::Linkerd, "linkerd-debug", Duty::Sidecar),
-    of_mesh(Mesh::Consul, "consul-dataplane", Duty::Proxy),
-    of_mesh(Mesh::Consul, "consul-connect-inject-init", Duty::Redirect),
-    of_mesh(Mesh::Kuma, "kuma-sidecar", Duty::Proxy),
-    of_mesh(Mesh::Kuma, "kuma-init", Duty::Redirect),
-    of_mesh(Mesh::Kuma, "kuma-validation", Duty::Validate),
-    of_mesh(Mesh::Dapr, "daprd", Duty::Proxy),
+    of_mesh(Mesh::Istio, "istio-proxy", Purpose::Proxy),
+    of_mesh(Mesh::Istio, "istio-init", Purpose::Redirect),
+    of_mesh(Mesh::Istio, "istio-validation", Purpose::Validate),
+    of_mesh(Mesh::Linkerd, "linkerd-proxy", Purpose::Proxy),
+    of_mesh(Mesh::Linkerd, "linkerd-init", Purpose::Redirect),
+    of_mesh(
+        Mesh::Linkerd,
+        "linkerd-network-validator",
+        Purpose::Validate,
+    ),
+    of_mesh(Mesh::Linkerd, "linkerd-debug", Purpose::Sidecar),
+    of_mesh(Mesh::Consul, "consul-dataplane", Purpose::Proxy),
+    of_mesh(
+        Mesh::Consul,
+        "consul-connect-inject-init",
+        Purpose::Redirect,
+    ),
+    of_mesh(Mesh::Kuma, "kuma-sidecar", Purpose::Proxy),
+    of_mesh(Mesh::Kuma, "kuma-init", Purpose::Redirect),
+    of_mesh(Mesh::Kuma, "kuma-validation", Purpose::Validate),
+    of_mesh(Mesh::Dapr, "daprd", Purpose::Proxy),
     Injected {
         name: "gke-gcsfuse-sidecar",
         mesh: None,
-        duty: Duty::Sidecar,
+        purpose: Purpose::Sidecar,
     },
     Injected {
         name: "gke-gcsfuse-metadata-prefetch",
         mesh: None,
-        duty: Duty::Sidecar,
+        purpose: Purpose::Sidecar,
     },
     Injected {
         name: "vault-agent",
         mesh: None,
-        duty: Duty::Sidecar,
+        purpose: Purpose::Sidecar,
     },
     Injected {
         name: "vault-agent-init",
         mesh: None,
-        duty: Duty::Fetch,
+        purpose: Purpose::Fetch,
     },
 ];
 
@@ -88,7 +96,7 @@ impl Injected {
     }
 
     pub fn is_one_shot(&self) -> bool {
-        !matches!(self.duty, Duty::Proxy | Duty::Sidecar)
+        !matches!(self.purpose, Purpose::Proxy | Purpose::Sidecar)
     }
 }
 

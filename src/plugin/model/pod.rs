@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::container::Container;
-use super::injected::{Duty, Injected};
+use super::injected::{Injected, Purpose};
 use super::mount::Mount;
 use super::object::Object;
 use super::volume::Volume;
@@ -39,9 +39,9 @@ impl<'a> Pod<'a> {
         };
 
         let mut containers = Vec::new();
-        for (list, is_init) in [("initContainers", true), ("containers", false)] {
+        for list in ["initContainers", "containers"] {
             for node in spec.list(list)? {
-                containers.push(Container::read(node, spec, is_init)?);
+                containers.push(Container::read(node, spec, list)?);
             }
         }
         let mut volumes = HashMap::new();
@@ -80,21 +80,21 @@ impl<'a> Pod<'a> {
             .filter(|container| container.is_app())
     }
 
-    /// The positions of the containers that do this duty for a mesh.
-    pub fn positions(&self, mesh: Mesh, duty: Duty) -> Vec<usize> {
+    /// The positions of the containers that serve a mesh for this purpose.
+    pub fn positions(&self, mesh: Mesh, purpose: Purpose) -> Vec<usize> {
         let mut positions = Vec::new();
         for (position, container) in self.containers.iter().enumerate() {
             let is_of_mesh = container.injected.and_then(Injected::mesh) == Some(mesh);
-            if is_of_mesh && container.duty() == Some(duty) {
+            if is_of_mesh && container.purpose() == Some(purpose) {
                 positions.push(position);
             }
         }
         positions
     }
 
-    /// The first container that does this duty for a mesh.
-    pub fn first(&self, mesh: Mesh, duty: Duty) -> Option<&Container<'a>> {
-        let position = *self.positions(mesh, duty).first()?;
+    /// The first container that serves a mesh for this purpose.
+    pub fn first(&self, mesh: Mesh, purpose: Purpose) -> Option<&Container<'a>> {
+        let position = *self.positions(mesh, purpose).first()?;
         Some(&self.containers[position])
     }
 

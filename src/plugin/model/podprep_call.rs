@@ -37,7 +37,7 @@ pub fn scope(process: &Process, image: &str, words: &[String]) -> Scope {
     };
     Scope {
         cwd: Some(cwd.into()),
-        environment: environment.into(),
+        environment,
     }
 }
 

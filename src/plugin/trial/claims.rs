@@ -59,11 +59,12 @@ impl Attributes {
         })
     }
 
-    pub fn access(&self, uid: u32, groups: &[u32], has_fs_group: bool) -> Access {
+    pub fn access(&self, uid: u32, groups: &[u32], fs_group: Option<u32>) -> Access {
         let may_write = |at: usize| self.mode.as_bytes()[at] == b'w';
         if uid == 0 || uid == self.uid {
             Access::Owner
-        } else if has_fs_group || may_write(8) || (may_write(5) && groups.contains(&self.gid)) {
+        } else if fs_group.is_some() || may_write(8) || (may_write(5) && groups.contains(&self.gid))
+        {
             Access::Writer
         } else {
             Access::Closed

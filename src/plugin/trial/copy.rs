@@ -121,10 +121,7 @@ impl Copier<'_> {
             .filter_map(|group| group.parse().ok())
             .collect();
         groups.push(container.gid.unwrap_or(0));
-        let access = self
-            .claims
-            .get(volume)?
-            .access(uid, &groups, pod.fs_group.is_some());
+        let access = self.claims.get(volume)?.access(uid, &groups, pod.fs_group);
         // An emptyDir is root's as it is.
         Some(access).filter(|_| uid != 0)
     }

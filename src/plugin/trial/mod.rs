@@ -8,7 +8,9 @@
 
 mod claims;
 mod copy;
+mod cures;
 mod job;
+mod progress;
 mod registry;
 mod rounds;
 mod services;

@@ -50,7 +50,7 @@ fn fetch(image: &str) -> Result<Value, Box<dyn std::error::Error>> {
     // It fails only if an earlier call has installed it.
     #[allow(
         deprecated,
-        reason = "the other provider is much harder to build for three systems"
+        reason = "the other provider is harder to build for three systems"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = Client::try_from(ClientConfig {

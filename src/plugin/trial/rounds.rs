@@ -1,16 +1,18 @@
 //! The loop: run the copy, judge its failure, add the cure, and run it again.
 //!
 //! A program survives most refusals, so a cure may be for one that never mattered. If the next round
-//! fails in just the same way, that cure is in doubt, and once the copy runs it is tried without.
+//! fails in just the same way, that cure may be needless, so once the copy runs it is tried without.
 
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::copy::{Copier, Copy};
+use super::cures::{Cure, combined, learn};
 use super::job::{Jobs, parse};
+use super::progress::{Progress, state_of, statuses};
 use super::registry::{self, ImageConfig};
-use super::subject::{Subject, as_pod, items, with_pod};
+use super::subject::{Subject, as_pod, with_pod};
 use super::{claims, services};
 use crate::plugin::error::Error;
 use crate::plugin::inject::{self, Kind, Notes, Options};
@@ -19,23 +21,12 @@ use crate::plugin::kubectl::Kubectl;
 use crate::plugin::model::limits::Limits;
 use crate::plugin::model::{Pod, VolumeKind};
 use crate::plugin::output::report;
-use crate::plugin::why::{
-    Change, Evidence, Explainer, Judgement, Verdict, merge, restricted_patch,
-};
+use crate::plugin::why::{Evidence, Explainer, Judgement, merge, restricted_patch};
 use crate::plugin::yaml::Node;
 
 pub const MAX_ROUNDS: usize = 8;
 /// How long the copy must stay ready.
 const STEADY: Duration = Duration::from_secs(10);
-/// These are the cluster's faults, which say nothing about the app.
-const OBSTACLES: [&str; 5] = [
-    "image-pull-failed",
-    "unschedulable",
-    "quota-exceeded",
-    "admission-refused",
-    "trace-unavailable",
-];
-
 pub struct Trial<'a> {
     pub kubectl: &'a Kubectl,
     pub subject: &'a Subject,
@@ -46,14 +37,6 @@ pub struct Trial<'a> {
     pub command: &'a [String],
     /// For one round.
     pub timeout: Duration,
-}
-
-struct Cure {
-    verdict: Verdict,
-    patch: Value,
-    /// How the round before it failed.
-    failure: String,
-    is_in_doubt: bool,
 }
 
 impl Trial<'_> {
@@ -88,20 +71,20 @@ impl Trial<'_> {
                 return Ok(None);
             }
         }
-        while let Some(index) = cures.iter().position(|cure| cure.is_in_doubt)
+        while let Some(index) = cures.iter().position(|cure| cure.may_be_needless)
             && let Some(round) = rounds.next()
         {
-            let mut doubted = cures.remove(index);
+            let mut left_out = cures.remove(index);
             report(
                 "note",
-                format!("trying without the cure for {}", doubted.verdict.rule),
+                format!("trying without the cure for {}", left_out.verdict.rule),
             );
             if self
                 .round(round, &mut jobs, &copier, &combined(&start, cures.iter()))?
                 .is_some()
             {
-                doubted.is_in_doubt = false;
-                cures.insert(index, doubted);
+                left_out.may_be_needless = false;
+                cures.insert(index, left_out);
             }
         }
         let mut cautions = Vec::from_iter(
@@ -342,140 +325,4 @@ fn as_on_claims(log: &str, copy: &Copy) -> String {
         }
     });
     lines.collect()
-}
-
-fn combined<'c>(start: &Value, cures: impl Iterator<Item = &'c Cure>) -> Value {
-    let mut patch = start.clone();
-    cures.for_each(|cure| merge(&mut patch, &cure.patch));
-    patch
-}
-
-/// Adds a cure for each failure that has one. Returns false, and says why, if none has.
-fn learn(judgements: &[Judgement], cures: &mut Vec<Cure>) -> Result<bool, Error> {
-    let known = cures.len();
-    for judgement in judgements {
-        let who = judgement.container.as_deref().unwrap_or("the pod");
-        if let Some(verdict) = judgement
-            .proved
-            .first()
-            .filter(|it| OBSTACLES.contains(&it.rule))
-        {
-            let Verdict {
-                diagnosis, lines, ..
-            } = verdict;
-            return Err(Error::CannotTry(format!(
-                "{}: {}",
-                diagnosis.cause,
-                lines.join("; ")
-            )));
-        }
-        // Times and pids differ from run to run.
-        let failure =
-            format!("{who} {}", judgement.last_words.concat()).replace(char::is_numeric, "");
-        if let Some(last) = cures[..known]
-            .iter_mut()
-            .rfind(|cure| cure.failure == failure)
-        {
-            last.is_in_doubt = true;
-        }
-        let mut verdicts = judgement.proved.iter().chain(&judgement.seen);
-        let new = verdicts.find_map(|verdict| match &verdict.diagnosis.change {
-            Some(Change::Merge(patch)) if cures.iter().all(|it| it.patch != *patch) => {
-                Some((verdict, patch))
-            }
-            _ => None,
-        });
-        if let Some((verdict, patch)) = new {
-            let Verdict {
-                rule, diagnosis, ..
-            } = verdict;
-            report(
-                "note",
-                format!(
-                    "{who}: {rule}: {}; next: {}",
-                    diagnosis.cause, diagnosis.advice
-                ),
-            );
-            cures.push(Cure {
-                verdict: verdict.clone(),
-                patch: patch.clone(),
-                failure,
-                is_in_doubt: false,
-            });
-        }
-    }
-    if cures.len() == known {
-        judgements.iter().for_each(give_up);
-    }
-    Ok(cures.len() > known)
-}
-
-fn give_up(judgement: &Judgement) {
-    let who = judgement.container.as_deref().unwrap_or("the pod");
-    match judgement
-        .proved
-        .first()
-        .filter(|verdict| verdict.diagnosis.change.is_none())
-    {
-        Some(Verdict {
-            rule, diagnosis, ..
-        }) => {
-            report(
-                "error",
-                format!("{who}: {rule}: {}; {}", diagnosis.cause, diagnosis.advice),
-            );
-        }
-        None => report(
-            "error",
-            format!(
-                "{who}: {}, for no reason that a patch cures",
-                judgement.state
-            ),
-        ),
-    }
-    for line in &judgement.last_words {
-        report("note", format!("{who} said: {line}"));
-    }
-}
-
-enum Progress {
-    Starting,
-    Ready,
-    Completed,
-    Failed,
-}
-
-fn statuses(pod: &Value) -> impl Iterator<Item = &Value> {
-    let status = &pod["status"];
-    items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]))
-}
-
-/// By the containers, since the copy's readiness gate never opens.
-fn state_of(pod: &Value, should_complete: bool) -> Progress {
-    let exit_code = |status: &Value| status["state"]["terminated"]["exitCode"].as_i64();
-    let has_failed = |status: &Value| {
-        let reason = status["state"]["waiting"]["reason"].as_str();
-        exit_code(status).is_some_and(|code| code != 0)
-            || !matches!(reason, None | Some("PodInitializing" | "ContainerCreating"))
-    };
-    let mains: Vec<&Value> = items(&pod["status"]["containerStatuses"]).collect();
-    let ended = mains
-        .iter()
-        .filter(|status| exit_code(status) == Some(0))
-        .count();
-    let ready = mains
-        .iter()
-        .filter(|status| status["ready"] == true)
-        .count();
-    if ended > 0 && !should_complete {
-        Progress::Failed
-    } else if ended > 0 && ended == mains.len() {
-        Progress::Completed
-    } else if pod["status"]["phase"] == "Failed" || statuses(pod).any(has_failed) {
-        Progress::Failed
-    } else if !mains.is_empty() && ready + ended == mains.len() {
-        Progress::Ready
-    } else {
-        Progress::Starting
-    }
 }

@@ -28,7 +28,7 @@ const CONTROLLERS: [(&str, &str); 8] = [
     ("StatefulSet", "statefulsets.apps"),
 ];
 
-struct Reader<'a> {
+struct Gatherer<'a> {
     kubectl: &'a Kubectl,
     evidence: Evidence,
     /// So that nothing is asked for twice, or warned of twice.
@@ -38,7 +38,7 @@ struct Reader<'a> {
 
 /// All about the target or, with none, about the namespace. The target is the first object.
 pub fn gather(kubectl: &Kubectl, target: Option<&Target>) -> Result<Evidence, Error> {
-    let mut reader = Reader::new(kubectl);
+    let mut reader = Gatherer::new(kubectl);
     match target {
         Some(target) => reader.read_workload(target)?,
         None => {
@@ -57,15 +57,15 @@ pub fn gather(kubectl: &Kubectl, target: Option<&Target>) -> Result<Evidence, Er
 
 /// Only the target, which is the first object, with its pods, controllers and namespace.
 pub fn gather_workload(kubectl: &Kubectl, target: &Target) -> Result<Evidence, Error> {
-    let mut reader = Reader::new(kubectl);
+    let mut reader = Gatherer::new(kubectl);
     reader.read_workload(target)?;
     reader.read_namespace()?;
     Ok(reader.evidence)
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Gatherer<'a> {
     fn new(kubectl: &'a Kubectl) -> Self {
-        Reader {
+        Gatherer {
             kubectl,
             evidence: Evidence::default(),
             asked: Vec::new(),

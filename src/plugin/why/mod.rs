@@ -17,7 +17,7 @@ mod family;
 mod fields;
 mod gather;
 mod judge;
-mod log;
+pub mod log;
 mod symptoms;
 mod target;
 

@@ -38,9 +38,9 @@ pub fn read(
     // The parser panics on a tag that is followed by a comma. A trial run over a harmless copy
     // turns that case into an error.
     if let Some(spaced) = syntax::space_out_tags(text) {
-        Reader::new(&spaced, first_line, &mut AliasBudget::default()).document()?;
+        TreeBuilder::new(&spaced, first_line, &mut AliasBudget::default()).document()?;
     }
-    Reader::new(text, first_line, budget).document()
+    TreeBuilder::new(text, first_line, budget).document()
 }
 
 /// A node with the size that it has once its aliases are written out.
@@ -51,7 +51,7 @@ struct Measured {
     height: usize,
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     text: &'a str,
     parser: Parser<BufReader<&'a [u8]>>,
     first_line: usize,
@@ -59,7 +59,7 @@ struct Reader<'a> {
     budget: &'a mut AliasBudget,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> TreeBuilder<'a> {
     fn new(text: &'a str, first_line: usize, budget: &'a mut AliasBudget) -> Self {
         let mut parser = Parser::new();
         parser.set_encoding(Encoding::Utf8);

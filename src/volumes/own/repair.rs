@@ -74,7 +74,7 @@ impl<'a> Repair<'a> {
         if wanted.is_none() || self.links.as_ref().is_some_and(is_shared) {
             return Ok(());
         }
-        let left = match job.policy.dry_run {
+        let left = match job.policy.is_dry_run() {
             true => self.foretell(stat, wanted),
             false => match self.apply(entry, wanted, inherited) {
                 Err(errno) if is_gone(errno) => return Ok(()),

@@ -77,7 +77,7 @@ fn walk_and_judge(
     };
     let seen = entries(1 + below?);
     let repair = &owning.repair;
-    if let (true, Some(example)) = (job.policy.dry_run, repair.changed.example()) {
+    if let (true, Some(example)) = (job.policy.is_dry_run(), repair.changed.example()) {
         return Err(failure::not_owned(
             job,
             &owner,
@@ -102,7 +102,7 @@ fn walk_and_judge(
         return Err(failure::unusable(job, &owner, &now.stat));
     };
     let mut outcome = Outcome::plain(format!("{path} {state}: {seen} seen"));
-    if !job.policy.dry_run {
+    if !job.policy.is_dry_run() {
         outcome.summary += &format!(", {} changed", repair.changed.count());
     }
     if repair.refused.count() > 0 {
@@ -194,7 +194,7 @@ fn make_missing(job: &OwnJob<'_>, reached: &Reached) -> Result<Outcome> {
     if job.options.optional {
         return Ok(Outcome::plain(format!("{path} is missing, and optional")));
     }
-    if policy.dry_run {
+    if policy.is_dry_run() {
         return Err(not_staged(&job.path, "it does not exist"));
     }
     let made = fs::without_umask(|| with_retries(|| reached.create(policy.dir_mode, policy)))?;

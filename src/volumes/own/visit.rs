@@ -60,7 +60,7 @@ impl Visitor for Owning<'_> {
         if !listed.is_directory {
             let look = || fstatat(directory, name, AtFlags::AT_SYMLINK_NOFOLLOW);
             match guard::or_as(directory.uid(), look) {
-                Ok(stat) if self.settles_by_name(parent, listed, &stat) => return Ok(None),
+                Ok(stat) if self.finishes_by_name(parent, listed, &stat) => return Ok(None),
                 Ok(_) => {}
                 Err(errno) => return unless_gone(errno),
             }
@@ -96,7 +96,7 @@ impl Visitor for Owning<'_> {
 
 impl Owning<'_> {
     /// Whether the entry needs nothing more, without having been opened.
-    fn settles_by_name(
+    fn finishes_by_name(
         &self,
         parent: &Directory<Level>,
         listed: &Listed<'_>,
@@ -165,7 +165,7 @@ impl Owning<'_> {
         if is_trusted || parent.is_some() && self.is_anothers(&directory, above) {
             return Ok(None);
         }
-        if job.policy.dry_run {
+        if job.policy.is_dry_run() {
             let path = &directory.path;
             self.unseen
                 .add(|| format!("{} is {}", shown(path), attributes(&directory.stat)));
@@ -184,7 +184,7 @@ impl Owning<'_> {
             return false;
         };
         let interim = if wanted & 0o200 == 0 { 0o700 } else { 0o500 } | wanted & SETGID;
-        !job.policy.dry_run
+        !job.policy.is_dry_run()
             && directory.mode() & 0o500 != 0o500
             && guard::or_as(directory.uid(), || directory.chmod(interim)).is_ok()
     }

@@ -54,11 +54,11 @@ fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<O
     let pass = |pass| Seeding::new(job, pass, spared, progress, (&source, &path));
 
     let mut seeding = pass(Pass::Look);
-    if !job.policy.dry_run && source.is_directory() {
+    if !job.policy.is_dry_run() && source.is_directory() {
         hand_over(job, &path)?;
     }
     let mut seen = seeding.walk(&place(job, &path, &source)?)?;
-    if !job.policy.dry_run && seeding.has_work() {
+    if !job.policy.is_dry_run() && seeding.has_work() {
         seeding = pass(Pass::Copy);
         let directory =
             with_retries(|| place(job, &path, &source)?.create(job.policy.dir_mode, job.policy))?;
@@ -180,7 +180,7 @@ fn sum_up(seeding: &Seeding<'_>, job: &SeedJob<'_>, seen: u64) -> Result<Outcome
     let mut outcome = Outcome::plain(format!(
         "{destination} is seeded from {source}: {seen} seen"
     ));
-    if !job.policy.dry_run {
+    if !job.policy.is_dry_run() {
         outcome.summary += &format!(", {written} written");
     } else if let Some(example) = seeding.written.example() {
         return Err(failure::not_seeded(job, written, example));

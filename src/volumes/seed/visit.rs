@@ -80,7 +80,8 @@ impl Visitor for Seeding<'_> {
         let (directory, name) = (&parent.handle, listed.name);
         let path = directory.path.join(name);
         let (options, relative) = (self.job.options, self.relative(&path));
-        let is_decided = self.pass == Pass::Look && !self.job.policy.dry_run && self.has_work();
+        let is_decided =
+            self.pass == Pass::Look && !self.job.policy.is_dry_run() && self.has_work();
         if is_decided || options.excludes(relative) || temporary::is_own_name(name) {
             return Ok(None);
         }
@@ -334,7 +335,7 @@ impl<'a> Seeding<'a> {
         if let Some((parent, entry)) = occupant {
             match existing::is_copy_of(&original, (parent, &entry), self.job, self.progress)? {
                 Some(true) => return Ok(()),
-                None if self.job.policy.dry_run => {
+                None if self.job.policy.is_dry_run() => {
                     self.unseen.add(|| shown(copy));
                     return Ok(());
                 }

@@ -24,7 +24,7 @@ const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_MESSAGE_BYTES: usize = u16::MAX as usize;
 
 /// What the servers said of one full name.
-enum Outcome {
+enum Resolution {
     Found(Vec<IpAddr>),
     Absent,
     Failed,
@@ -81,34 +81,34 @@ fn search(name: &[u8], mut config: Config) -> Option<Vec<IpAddr>> {
             continue;
         }
         match ask_servers(&candidate, &mut config) {
-            Outcome::Found(addresses) => return Some(addresses),
-            Outcome::Silent if is_from_list => has_met_silence = true,
-            Outcome::Absent => is_absent = true,
-            Outcome::Silent | Outcome::Failed => {}
+            Resolution::Found(addresses) => return Some(addresses),
+            Resolution::Silent if is_from_list => has_met_silence = true,
+            Resolution::Absent => is_absent = true,
+            Resolution::Silent | Resolution::Failed => {}
         }
     }
     is_absent.then(Vec::new)
 }
 
 /// The first server that knows decides. One that is silent goes to the end of the list.
-fn ask_servers(name: &[u8], config: &mut Config) -> Outcome {
+fn ask_servers(name: &[u8], config: &mut Config) -> Resolution {
     let id = query_id();
     let (Some(ipv4), Some(ipv6)) = (
         Query::new(id, name, RecordType::A),
         Query::new(!id, name, RecordType::Aaaa),
     ) else {
-        return Outcome::Absent;
+        return Resolution::Absent;
     };
     let queries = [ipv4, ipv6];
-    let mut outcome = Outcome::Silent;
+    let mut outcome = Resolution::Silent;
     for timeout in [FIRST_TIMEOUT, config.timeout] {
         for server in config.servers.clone() {
             match ask_server(server, &queries, timeout, config.always_tcp) {
-                Outcome::Silent => {
+                Resolution::Silent => {
                     config.servers.retain(|other| *other != server);
                     config.servers.push(server);
                 }
-                Outcome::Failed => outcome = Outcome::Failed,
+                Resolution::Failed => outcome = Resolution::Failed,
                 decided => return decided,
             }
         }
@@ -128,13 +128,13 @@ fn ask_server(
     queries: &[Query; 2],
     timeout: Duration,
     always_tcp: bool,
-) -> Outcome {
+) -> Resolution {
     let replies = if always_tcp {
         [Some(Reply::Truncated), Some(Reply::Truncated)]
     } else {
         match ask_by_udp(server, queries, timeout) {
             Ok(replies) => replies,
-            Err(_) => return Outcome::Failed,
+            Err(_) => return Resolution::Failed,
         }
     };
     let mut addresses = Vec::new();
@@ -151,13 +151,13 @@ fn ask_server(
         }
     }
     if !addresses.is_empty() {
-        Outcome::Found(addresses)
+        Resolution::Found(addresses)
     } else if absent == queries.len() {
-        Outcome::Absent
+        Resolution::Absent
     } else if unanswered == queries.len() {
-        Outcome::Silent
+        Resolution::Silent
     } else {
-        Outcome::Failed
+        Resolution::Failed
     }
 }
 

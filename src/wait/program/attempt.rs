@@ -1,7 +1,7 @@
 //! podprep's side of an attempt.
 
-use super::keeper::{self, CLEANUP_TIMEOUT, Launcher};
 use super::outcome::Outcome;
+use super::subreaper::{self, CLEANUP_TIMEOUT, Launcher};
 use crate::report::{self, Problem, Shown, show};
 use crate::sys::process::{self, Exit};
 use crate::wait::answer::Answer;
@@ -20,12 +20,12 @@ pub struct Program<'a> {
     /// Never empty.
     command: &'a [OsString],
     launcher: &'a dyn Launcher,
-    keeper: Option<Keeper>,
+    subreaper: Option<Subreaper>,
     /// Why it cannot be run.
     pub problem: Option<Problem>,
 }
 
-struct Keeper {
+struct Subreaper {
     pid: Pid,
     socket: OwnedFd,
     message: Vec<u8>,
@@ -36,36 +36,36 @@ impl<'a> Program<'a> {
         Program {
             command,
             launcher,
-            keeper: None,
+            subreaper: None,
             problem: None,
         }
     }
 
     pub fn poll_fd(&self) -> Option<PollFd<'_>> {
-        Some(self.keeper.as_ref()?.poll_fd())
+        Some(self.subreaper.as_ref()?.poll_fd())
     }
 
     /// Starts the program, or returns its answer if it has ended.
     pub fn advance(&mut self) -> Option<Answer> {
-        let Some(keeper) = &mut self.keeper else {
-            match Keeper::start(self.command, self.launcher) {
-                Ok(keeper) => self.keeper = Some(keeper),
+        let Some(subreaper) = &mut self.subreaper else {
+            match Subreaper::start(self.command, self.launcher) {
+                Ok(subreaper) => self.subreaper = Some(subreaper),
                 Err(errno) => return Some(Answer::Failed(errno)),
             }
             return None;
         };
-        if !keeper.read_to_end() {
+        if !subreaper.read_to_end() {
             return None;
         }
         Some(self.finish())
     }
 
-    /// Reaps a keeper that has closed its socket.
+    /// Reaps a subreaper that has closed its socket.
     fn finish(&mut self) -> Answer {
         let mut outcome = None;
-        if let Some(keeper) = self.keeper.take() {
-            while waitpid(keeper.pid, None) == Err(Errno::EINTR) {}
-            outcome = Outcome::decode(&keeper.message);
+        if let Some(subreaper) = self.subreaper.take() {
+            while waitpid(subreaper.pid, None) == Err(Errno::EINTR) {}
+            outcome = Outcome::decode(&subreaper.message);
         }
         match outcome {
             Some(Outcome::Ran { exit, output }) => {
@@ -80,7 +80,7 @@ impl<'a> Program<'a> {
                 self.problem = Some(problem);
                 Answer::CannotRun
             }
-            // The keeper was killed, and the program dies with it.
+            // The subreaper was killed, and the program dies with it.
             None => Answer::Exited(Exit::Signal(SIGKILL)),
         }
     }
@@ -97,35 +97,36 @@ impl<'a> Program<'a> {
 impl Drop for Program<'_> {
     /// Ends a program that is still running, and all that it started.
     fn drop(&mut self) {
-        let Some(keeper) = &mut self.keeper else {
+        let Some(subreaper) = &mut self.subreaper else {
             return;
         };
-        let _ = shutdown(keeper.socket.as_raw_fd(), Shutdown::Write);
+        let _ = shutdown(subreaper.socket.as_raw_fd(), Shutdown::Write);
         let deadline = Instant::now() + CLEANUP_TIMEOUT + Duration::from_secs(1);
-        while !keeper.read_to_end() {
-            // Only a keeper that has been stopped takes this long.
+        while !subreaper.read_to_end() {
+            // Only a subreaper that has been stopped takes this long.
             if Instant::now() >= deadline {
                 return;
             }
-            poll::sleep(&mut [keeper.poll_fd()], Some(deadline));
+            poll::sleep(&mut [subreaper.poll_fd()], Some(deadline));
         }
         self.finish();
     }
 }
 
-impl Keeper {
-    fn start(command: &[OsString], launcher: &dyn Launcher) -> nix::Result<Keeper> {
+impl Subreaper {
+    fn start(command: &[OsString], launcher: &dyn Launcher) -> nix::Result<Subreaper> {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
-        let (socket, keepers_end) = socketpair(AddressFamily::Unix, SockType::Stream, None, flags)?;
+        let (socket, subreapers_end) =
+            socketpair(AddressFamily::Unix, SockType::Stream, None, flags)?;
         let pid = process::spawn(|| {
             // With podprep's end open here too, its death would go unseen. The child never returns
             // from `spawn`, so the descriptor is not closed twice.
             let _ = close(socket.as_raw_fd());
-            keeper::keep(command, launcher, keepers_end.as_fd());
+            subreaper::keep(command, launcher, subreapers_end.as_fd());
             0
         })?;
         let message = Vec::new();
-        Ok(Keeper {
+        Ok(Subreaper {
             pid,
             socket,
             message,
@@ -136,7 +137,7 @@ impl Keeper {
         PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)
     }
 
-    /// Reads what there is, and says whether the keeper has closed its end.
+    /// Reads what there is, and says whether the subreaper has closed its end.
     fn read_to_end(&mut self) -> bool {
         let mut buffer = [0; 1024];
         loop {

@@ -8,6 +8,9 @@ CLUSTER=${TEST_CLUSTER:-$CHECKOUT/tests/cluster/node/cluster}
 WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
 
+# With no record of what is installed, apt lists every dependency, and takes Debian's version of it.
+AS_IF_EMPTY=(-o Dir::State::status=/dev/null -o Dir::Cache::pkgcache=)
+
 # A store of the tests' own, so that the machine's images stay as they are.
 store() { buildah --root "$CACHE/buildah" --runroot "$CACHE/buildah-run" "$@"; }
 
@@ -25,7 +28,7 @@ unpack() {
     local directory=${*: -1} download deb
     mkdir -p "$directory"
     download=$(mktemp -d -p "$WORK")
-    (cd "$download" && persist apt-get -qq -o APT::Sandbox::User=root download "${@:1:$#-1}")
+    (cd "$download" && persist apt-get -qq "${AS_IF_EMPTY[@]}" -o APT::Sandbox::User=root download "${@:1:$#-1}")
     for deb in "$download"/*.deb; do dpkg-deb --extract "$deb" "$directory"; done
     rm -rf "$directory"/usr/share/{doc,man,locale,info}
 }
@@ -33,8 +36,7 @@ unpack() {
 # unpack_with_dependencies LEFT_OUT PACKAGE... DIRECTORY: but for those that match the pattern.
 unpack_with_dependencies() {
     local packages
-    # With no record of what is installed, apt lists every dependency.
-    packages=$(apt-get --simulate --no-install-recommends -o Dir::State::status=/dev/null -o Dir::Cache::pkgcache= \
+    packages=$(apt-get --simulate --no-install-recommends "${AS_IF_EMPTY[@]}" \
         install "${@:2:$#-2}" | awk '$1 == "Inst" { print $2 }' | grep -Ev "$1")
     mapfile -t packages <<<"$packages"
     unpack "${packages[@]}" "${*: -1}"

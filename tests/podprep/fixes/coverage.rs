@@ -9,6 +9,14 @@ const OF_ANOTHER_SORT: &[(&str, &str)] = &[
         "byte-order-mark",
         "the user saves the file again, in their editor",
     ),
+    (
+        "call-refused",
+        "only the user knows whether CMD needs the call",
+    ),
+    (
+        "trace-unavailable",
+        "it lists settings to look at, since the kernel does not say which",
+    ),
     ("not-static", "it takes another build of podprep"),
     (
         "source-unstable",

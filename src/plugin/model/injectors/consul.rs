@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::injection::{Injection, Placement, Presence, TokenNeed, is_on, number};
 use crate::mesh::Mesh;
-use crate::plugin::model::injected::Duty;
+use crate::plugin::model::injected::Purpose;
 use crate::plugin::model::namespace::Namespace;
 use crate::plugin::model::pod::Pod;
 
@@ -29,7 +29,7 @@ pub fn read(pod: &Pod, namespace: &Namespace) -> Injection {
     if let Some(path) = setting("sidecar-proxy-lifecycle-graceful-shutdown-path") {
         consul.stop_path = path.to_owned();
     }
-    let proxy = pod.first(Mesh::Consul, Duty::Proxy);
+    let proxy = pod.first(Mesh::Consul, Purpose::Proxy);
     // It logs in only where ACLs are on.
     if let Some(path) = proxy.and_then(|proxy| proxy.process.option("-login-bearer-token-path")) {
         consul.token = TokenNeed::At(path.to_owned());
@@ -58,7 +58,7 @@ pub fn read(pod: &Pod, namespace: &Namespace) -> Injection {
     let uid = uid.or(proxy.and_then(|proxy| proxy.own_id("runAsUser")));
     if let Some(uid) = uid.filter(|uid| !consul.own_uids.contains(uid)) {
         consul.own_uids = vec![uid];
-        let init = pod.first(Mesh::Consul, Duty::Redirect);
+        let init = pod.first(Mesh::Consul, Purpose::Redirect);
         let of_init = init.and_then(|init| init.own_id("runAsUser"));
         consul.exempt_uids.extend(of_init.filter(|uid| *uid != 0));
     }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::mesh::Mesh;
-use crate::plugin::model::injected::Duty;
+use crate::plugin::model::injected::Purpose;
 use crate::plugin::model::pod::Pod;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,7 +111,7 @@ impl Injection {
     /// What holds for every mesh. `is_requested` is the answer of the webhook's own selection.
     pub fn new(mesh: Mesh, pod: &Pod, is_requested: bool) -> Self {
         let spec = mesh.spec();
-        let mut proxies = pod.positions(mesh, Duty::Proxy);
+        let mut proxies = pod.positions(mesh, Purpose::Proxy);
         // A second container of one name only holds overrides for the webhook to merge.
         proxies.dedup_by_key(|position| pod.containers[*position].name);
         let is_marked = spec
@@ -125,10 +125,10 @@ impl Injection {
             Presence::Absent
         };
         // A validator only checks what a CNI plugin set up before any container started.
-        let redirected_from = match pod.first(mesh, Duty::Validate) {
+        let redirected_from = match pod.first(mesh, Purpose::Validate) {
             Some(_) => Some(0),
             None => pod
-                .positions(mesh, Duty::Redirect)
+                .positions(mesh, Purpose::Redirect)
                 .first()
                 .map(|position| position + 1),
         };

@@ -2,7 +2,7 @@
 
 use super::injection::{Injection, Placement, TokenNeed, number};
 use crate::mesh::Mesh;
-use crate::plugin::model::injected::Duty;
+use crate::plugin::model::injected::Purpose;
 use crate::plugin::model::namespace::Namespace;
 use crate::plugin::model::pod::Pod;
 
@@ -35,7 +35,7 @@ pub fn read(pod: &Pod, namespace: &Namespace) -> Injection {
         istio.stop_port = port;
     }
 
-    let proxy = pod.first(Mesh::Istio, Duty::Proxy);
+    let proxy = pod.first(Mesh::Istio, Purpose::Proxy);
     if proxy.is_some_and(|proxy| proxy.variable("FILE_MOUNTED_CERTS") != Some("true")) {
         istio.token = TokenNeed::Somewhere;
     }
@@ -79,7 +79,7 @@ fn read_ids(istio: &mut Injection, pod: &Pod, namespace: &Namespace) {
     // A placeholder counts too: the webhook keeps its ids. Root is never exempted.
     let proxy = pod.container("istio-proxy");
     let of_proxy = |field| proxy?.own_id(field).filter(|id| *id != 0);
-    let init = pod.first(Mesh::Istio, Duty::Redirect);
+    let init = pod.first(Mesh::Istio, Purpose::Redirect);
     let of_init = |flag| number(init?.process.option(flag));
     // On OpenShift the proxy gets the last id of the namespace's range.
     let of_range = namespace.uids.first().map(|range| range.last);
@@ -98,8 +98,8 @@ fn read_ids(istio: &mut Injection, pod: &Pod, namespace: &Namespace) {
 
 fn read_redirect(istio: &mut Injection, pod: &Pod) {
     // The init container's flags hold the mesh's defaults as well as the pod's annotations.
-    let init = pod.first(Mesh::Istio, Duty::Redirect);
-    let init = init.or(pod.first(Mesh::Istio, Duty::Validate));
+    let init = pod.first(Mesh::Istio, Purpose::Redirect);
+    let init = init.or(pod.first(Mesh::Istio, Purpose::Validate));
     let setting = |flag, annotation: &str| {
         let of_init = init.and_then(|init| init.process.option(flag));
         of_init.or(pod.annotation(&format!("traffic.sidecar.istio.io/{annotation}")))

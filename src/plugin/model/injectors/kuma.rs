@@ -3,7 +3,7 @@
 use super::injection::{Injection, Placement, Stop, TokenNeed, is_on, number};
 use crate::mesh::Mesh;
 use crate::plugin::model::image;
-use crate::plugin::model::injected::Duty;
+use crate::plugin::model::injected::Purpose;
 use crate::plugin::model::namespace::Namespace;
 use crate::plugin::model::pod::Pod;
 use crate::plugin::yaml::{self, AliasBudget, Node};
@@ -26,7 +26,7 @@ pub fn read(pod: &Pod, namespace: &Namespace) -> Injection {
     // In every version, once all the other containers have ended for good.
     kuma.stop = Stop::ByControlPlane;
 
-    let proxy = pod.first(Mesh::Kuma, Duty::Proxy);
+    let proxy = pod.first(Mesh::Kuma, Purpose::Proxy);
     if let Some(proxy) = proxy {
         // From 2.14 Envoy's admin endpoint is a Unix socket, which the app cannot reach.
         let version = proxy.image_name().1.and_then(image::version);

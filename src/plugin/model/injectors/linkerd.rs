@@ -4,7 +4,7 @@ use super::injection::{Injection, Placement, TokenNeed, is_on, number};
 use crate::mesh::Mesh;
 use crate::plugin::model::container::Container;
 use crate::plugin::model::image;
-use crate::plugin::model::injected::Duty;
+use crate::plugin::model::injected::Purpose;
 use crate::plugin::model::namespace::Namespace;
 use crate::plugin::model::pod::Pod;
 
@@ -40,7 +40,7 @@ pub fn read(pod: &Pod, namespace: &Namespace) -> Injection {
     linkerd.serves_app &= pod.label(CONTROL_PLANE).is_none();
 
     // The init container's flags hold the chart's defaults as well as the annotations.
-    let init = pod.first(Mesh::Linkerd, Duty::Redirect);
+    let init = pod.first(Mesh::Linkerd, Purpose::Redirect);
     let configured = |flag, key| {
         init.and_then(|init| init.process.option(flag))
             .or(setting(key))
@@ -53,7 +53,7 @@ pub fn read(pod: &Pod, namespace: &Namespace) -> Injection {
     let subnets = configured("--subnets-to-ignore", "config.linkerd.io/skip-subnets");
     linkerd.exemptions.add_other(subnets);
 
-    let proxy = pod.first(Mesh::Linkerd, Duty::Proxy);
+    let proxy = pod.first(Mesh::Linkerd, Purpose::Proxy);
     let uid = number(configured("--proxy-uid", "config.linkerd.io/proxy-uid"));
     if let Some(uid) = uid.or(proxy.and_then(|proxy| proxy.own_id("runAsUser"))) {
         linkerd.own_uids = vec![uid];

@@ -18,7 +18,7 @@ enum Demand {
     OwnAndLacks(u32),
 }
 
-pub struct Picky {
+pub struct ModeCheck {
     /// With what it does, to go before "such a file".
     pub reaction: &'static str,
     demand: Demand,
@@ -35,7 +35,7 @@ pub struct Picky {
     hints: &'static [&'static str],
 }
 
-const NONE: Picky = Picky {
+const NONE: ModeCheck = ModeCheck {
     reaction: "",
     demand: Demand::Lacks(0o077),
     programs: &[],
@@ -46,8 +46,8 @@ const NONE: Picky = Picky {
     hints: &[],
 };
 
-static PICKY: [Picky; 8] = [
-    Picky {
+static CHECKS: [ModeCheck; 8] = [
+    ModeCheck {
         reaction: "ssh, when it runs as the key's owner, refuses",
         demand: Demand::PrivateIfOwn,
         programs: &["ssh", "scp", "sftp", "autossh"],
@@ -61,7 +61,7 @@ static PICKY: [Picky; 8] = [
         places: &[".ssh/id_rsa", ".ssh/id_ecdsa", ".ssh/id_ed25519"],
         hints: &["ssh", "idrsa", "idecdsa", "ided25519", "deploykey"],
     },
-    Picky {
+    ModeCheck {
         reaction: "libpq ignores",
         settings: &["passfile"],
         variables: &["PGPASSFILE"],
@@ -69,7 +69,7 @@ static PICKY: [Picky; 8] = [
         hints: &["pgpass"],
         ..NONE
     },
-    Picky {
+    ModeCheck {
         reaction: "PostgreSQL and its clients refuse",
         demand: Demand::OwnOrRoots,
         programs: &["postgres"],
@@ -78,7 +78,7 @@ static PICKY: [Picky; 8] = [
         places: &[".postgresql/postgresql.key"],
         ..NONE
     },
-    Picky {
+    ModeCheck {
         reaction: "MongoDB refuses",
         programs: &["mongod", "mongos"],
         flags: &["--keyFile"],
@@ -86,20 +86,20 @@ static PICKY: [Picky; 8] = [
         hints: &["keyfile"],
         ..NONE
     },
-    Picky {
+    ModeCheck {
         reaction: "Erlang refuses",
         places: &[".erlang.cookie"],
         hints: &["cookie"],
         ..NONE
     },
-    Picky {
+    ModeCheck {
         reaction: "Java's JMX agent refuses",
         programs: &["java"],
         settings: &["-Dcom.sun.management.jmxremote.password.file"],
         hints: &["jmxremotepassword"],
         ..NONE
     },
-    Picky {
+    ModeCheck {
         reaction: "munged refuses",
         demand: Demand::OwnAndLacks(0o066),
         programs: &["munged"],
@@ -109,22 +109,22 @@ static PICKY: [Picky; 8] = [
         ..NONE
     },
     // Other readers of the file do not mind, so its place proves nothing.
-    Picky {
+    ModeCheck {
         reaction: "Python's netrc module refuses",
         hints: &["netrc"],
         ..NONE
     },
 ];
 
-/// A file that a container gives to a picky program.
+/// A file that a container gives to a program that checks modes.
 pub struct Use {
-    pub picky: &'static Picky,
+    pub check: &'static ModeCheck,
     pub path: PathBuf,
     /// Whether that program is the container's own command, so that nothing can mend the file.
     pub is_direct: bool,
 }
 
-impl Picky {
+impl ModeCheck {
     /// `reader` is None where the image decides the uid.
     pub fn refuses(&self, mode: u32, owner: u32, reader: Option<u32>) -> bool {
         match self.demand {
@@ -149,9 +149,9 @@ impl Picky {
 
     /// The program that finds a file at this path by itself.
     pub fn looking_at(path: &Path) -> Option<&'static Self> {
-        PICKY
+        CHECKS
             .iter()
-            .find(|picky| picky.places.iter().any(|place| path.ends_with(place)))
+            .find(|check| check.places.iter().any(|place| path.ends_with(place)))
     }
 
     /// The program that the name of a volume, a Secret or a file suggests.
@@ -166,7 +166,7 @@ impl Picky {
                     .starts_with(hint)
             })
         };
-        PICKY.iter().find(|picky| picky.hints.iter().any(has))
+        CHECKS.iter().find(|check| check.hints.iter().any(has))
     }
 
     fn files_in(&self, text: &str) -> Vec<String> {
@@ -198,7 +198,7 @@ impl Picky {
     }
 }
 
-/// The files that a container's command line and variables name for a picky program.
+/// The files that a container's command line and variables name for a program that checks modes.
 pub fn uses(container: &Container) -> Vec<Use> {
     let environment = container.process.environment();
     // The image's name stands for its entrypoint, which the args then follow.
@@ -213,27 +213,27 @@ pub fn uses(container: &Container) -> Vec<Use> {
         .map(|path| base_name(path));
 
     let mut uses = Vec::new();
-    for picky in &PICKY {
+    for check in &CHECKS {
         let mut add = |file: &str, is_direct| {
             if file.starts_with('/') && is_known(file) {
                 uses.push(Use {
-                    picky,
+                    check,
                     path: file.into(),
                     is_direct,
                 });
             }
         };
-        for file in picky.files_in(&line) {
+        for file in check.files_in(&line) {
             add(
                 &file,
-                command.is_some_and(|command| picky.programs.contains(&command)),
+                command.is_some_and(|command| check.programs.contains(&command)),
             );
         }
         for (name, value) in environment.iter() {
-            if picky.variables.contains(&name) {
+            if check.variables.contains(&name) {
                 add(value, false);
             }
-            for file in picky.files_in(value) {
+            for file in check.files_in(value) {
                 add(&file, false);
             }
         }
@@ -254,16 +254,16 @@ mod tests {
             "mongo-key-file",
             ".erlang.cookie",
         ] {
-            assert!(Picky::suggested_by(name).is_some(), "{name}");
+            assert!(ModeCheck::suggested_by(name).is_some(), "{name}");
         }
         for name in ["business-share", "crosshair", "tls.key", "keys"] {
-            assert!(Picky::suggested_by(name).is_none(), "{name}");
+            assert!(ModeCheck::suggested_by(name).is_none(), "{name}");
         }
     }
 
     #[test]
     fn a_short_flag_counts_only_after_its_program() {
-        let ssh = &PICKY[0];
+        let ssh = &CHECKS[0];
         assert_eq!(ssh.files_in("sed -i /a; timeout 5 ssh -i /b host"), ["/b"]);
         assert_eq!(
             ssh.files_in("git -c 'x=ssh -o IdentityFile=/c' pull"),

@@ -1,4 +1,4 @@
-//! The keeper's side of an attempt. All of this runs in a child of podprep.
+//! The subreaper's side of an attempt. All of this runs in a child of podprep.
 
 use super::outcome::Outcome;
 use crate::fs::access;
@@ -21,7 +21,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// A killed process is gone at once, unless it is stuck in the kernel or has taken another uid.
-/// The keeper gives up on such a one after this long.
+/// The subreaper gives up on such a one after this long.
 pub const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// The rest of the program's output is read and dropped.
 const MAX_OUTPUT_BYTES: usize = 4096;
@@ -44,7 +44,7 @@ fn run(command: &[OsString], launcher: &dyn Launcher, parent: BorrowedFd<'_>) ->
     launcher.become_user()?;
 
     // An ignored SIGCHLD, which is inherited, would have the kernel discard the exit status.
-    signals::set_ignored(SIGCHLD, false);
+    signals::set_disposition(SIGCHLD, signals::Disposition::Default);
     Signals::of(&[SIGCHLD]).block();
     let deaths = Signals::of(&[SIGCHLD]).queue().map_err(cannot_start)?;
     // Where this is refused, the program's group is still killed.
@@ -101,7 +101,7 @@ fn wait_for(
     }
 }
 
-/// Each process that dies leaves its own children to the keeper, so this repeats until none is
+/// Each process that dies leaves its own children to the subreaper, so this repeats until none is
 /// left.
 fn kill_orphans(deaths: &SignalQueue) {
     let deadline = Instant::now() + CLEANUP_TIMEOUT;
@@ -153,7 +153,7 @@ impl Output {
         interrupt::forget_own()
     }
 
-    /// Reads only once, so that a flood cannot keep the keeper from its other work.
+    /// Reads only once, so that a flood cannot keep the subreaper from its other work.
     fn read(&mut self) {
         let mut buffer = [0; 4 * MAX_OUTPUT_BYTES];
         let count = read(&self.pipe, &mut buffer).unwrap_or(0);

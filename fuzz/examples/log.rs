@@ -1,0 +1,3 @@
+#![no_main]
+
+podprep_fuzz::target!(LOG);
