@@ -1,6 +1,7 @@
 //! The benchmark. `benches/run` starts it.
 
 mod chart;
+mod diagnosis;
 mod measure;
 mod row;
 mod scaling;
@@ -19,7 +20,7 @@ use support::Sandbox;
 
 type Measurement = fn(&Sandbox) -> Vec<Row>;
 
-const MEASUREMENTS: [(&str, Measurement); 16] = [
+const MEASUREMENTS: [(&str, Measurement); 18] = [
     ("size", startup::size),
     ("exec", startup::exec),
     ("stage", startup::stage),
@@ -36,6 +37,8 @@ const MEASUREMENTS: [(&str, Measurement); 16] = [
     ("seed", volumes::seed),
     ("million", volumes::million),
     ("share", share::own_and_seed),
+    ("trace", diagnosis::trace),
+    ("why", diagnosis::why),
 ];
 
 fn main() -> ExitCode {

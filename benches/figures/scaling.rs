@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 /// Ten times as long, and a fifth more for noise and for caches that the larger job outgrows.
-const LINEAR: f64 = 12.0;
+pub const LINEAR: f64 = 12.0;
 const FLAT: f64 = 1.1;
 
 pub fn files(sandbox: &Sandbox) -> Vec<Row> {

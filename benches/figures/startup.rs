@@ -17,7 +17,7 @@ pub fn size(_: &Sandbox) -> Vec<Row> {
     vec![
         Row::new("Binary size", Unit::Kibibytes, podprep)
             .against("tini-static", tini)
-            .at_most(768.0, None)
+            .ratio_at_most(1.0, None)
             .charted(),
     ]
 }

@@ -57,6 +57,8 @@ pub struct FileOptions {
     pub atomic: Option<bool>,
     pub quick: bool,
     pub replace: bool,
+    /// A missing source counts as an empty directory.
+    pub or_empty: bool,
 }
 
 impl Origin {
@@ -170,6 +172,7 @@ impl FileOptions {
                 (b"include", Some(glob)) => options.include.push(Glob::parse(&glob.value()?)?),
                 (b"exclude", Some(glob)) => options.exclude.push(Glob::parse(&glob.value()?)?),
                 (b"optional", None) => options.optional = true,
+                (b"or-empty", None) => options.or_empty = true,
                 (b"text", None) => options.text = true,
                 (b"follow", None) => options.follow = true,
                 (b"atomic", None) => options.atomic = Some(true),

@@ -83,7 +83,7 @@ impl Seed {
             options: parse_options(
                 options,
                 &[
-                    "owner=", "include=", "exclude=", "optional", "keep", "replace",
+                    "owner=", "include=", "exclude=", "optional", "or-empty", "keep", "replace",
                 ],
             )?,
         })

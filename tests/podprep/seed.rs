@@ -237,6 +237,23 @@ fn a_source_may_be_one_file_a_link_empty_or_optional() {
 }
 
 #[test]
+fn with_or_empty_a_missing_source_gives_a_directory_and_a_file_stays_a_file() {
+    let sandbox = image();
+    let options = "--seed @/absent:@/a/b:or-empty --seed @/src/bin/tool:@/c:or-empty";
+    sandbox
+        .podprep("check --seed @/absent:@/a/b:or-empty")
+        .output()
+        .exits(1);
+    assert!(!sandbox.path("a").exists());
+    sandbox.podprep(&format!("prepare {options}")).succeeds();
+    sandbox.write("a/b/kept", "1");
+    sandbox.podprep(&format!("prepare {options}")).succeeds();
+    sandbox.podprep(&format!("check {options}")).succeeds();
+    assert_eq!(sandbox.mode("a/b"), 0o755);
+    assert!(sandbox.holds("a/b/kept", "1") && sandbox.path("c").is_file());
+}
+
+#[test]
 fn a_copy_into_its_own_source_is_refused() {
     let sandbox = image();
     let before = described(&sandbox, "src");

@@ -11,7 +11,8 @@ pub static SECTION: Section = Section {
     note: "
   Both take the OPTS owner=, exclude=GLOB and optional (PATH or SRC may be missing). --own also
   takes mode=, dir-mode= and quick (trust a PATH that is already right). --seed also takes
-  include=GLOB and replace (overwrite files that differ; by default, every name that exists stays).
+  include=GLOB, or-empty (a missing SRC gives an empty directory) and replace (overwrite files
+  that differ; by default, every name that exists stays).
 ",
 };
 

@@ -135,8 +135,10 @@ impl<'a> Generator<'a> {
             args.extend(volumes.map(|path| format!("--keep-home={path}")));
         }
         for path in &preparer.writable {
-            // For a path that the image lacks, the kubelet makes an empty directory.
-            args.push(format!("--seed={path}:{ROOT}/files{path}:optional"));
+            // For a path that the image lacks, the kubelet would make a directory of root's.
+            args.push(format!(
+                "--seed={path}:{ROOT}/files{path}:optional,or-empty"
+            ));
         }
         let mut addition = self.build(Outline {
             name: &preparer.name,

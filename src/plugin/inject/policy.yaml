@@ -385,7 +385,7 @@ spec:
             (!p.addsHome ? [] : ['--home=/.podprep/home', '--keep-home=/.podprep/home'] +
               (p.paths + p.mounted).map(path, '--keep-home=' + string(path))) +
             p.paths.map(path,
-              '--seed=' + string(path) + ':/.podprep/files' + string(path) + ':optional')),
+              '--seed=' + string(path) + ':/.podprep/files' + string(path) + ':optional,or-empty')),
           'probe': dyn([]),
           'env': dyn(p.statedHome == '' ? [] : [{'name': 'HOME', 'value': string(p.statedHome)}]),
           'mounts': dyn([{'name': string(p.name), 'mountPath': '/.podprep'}]),

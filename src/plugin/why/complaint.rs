@@ -136,7 +136,11 @@ fn paths_in(line: &str) -> Vec<String> {
             .trim_start_matches("file:");
         let word = word.trim_start_matches("unix:");
         let (path, after) = word.split_once(':').unwrap_or((word, ""));
-        let path = path.trim_end_matches(['.', ';', '!']);
+        let mut path = path.trim_end_matches(['.', ';', '!']);
+        // With a home of `/`, `$HOME/.cache` has two.
+        while path.starts_with("//") && path.len() > 2 {
+            path = &path[1..];
+        }
         let mut next_words = words[index + 1..]
             .iter()
             .filter(|word| !word.is_empty())
@@ -146,7 +150,7 @@ fn paths_in(line: &str) -> Vec<String> {
         let is_source = has_line_number && SOURCE_ENDINGS.iter().any(|end| path.ends_with(end));
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._/@+-".contains(&byte);
         if path.starts_with('/')
-            && !path.starts_with("//")
+            && path != "//"
             && path.bytes().all(is_plain)
             && !path.split('/').any(|name| name == "..")
             && !is_source
@@ -166,5 +170,6 @@ mod tests {
         let line =
             "/bin/app: open '/data/a.db': /x$HOME /y/../z /a;b \"/tmp/b\". at /app/a.pl line 3";
         assert_eq!(paths_in(line), ["/tmp/b", "/data/a.db", "/bin/app"]);
+        assert_eq!(paths_in("// http://host/a '//.cache'"), ["/.cache"]);
     }
 }

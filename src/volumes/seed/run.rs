@@ -43,6 +43,7 @@ fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<O
         Err(errno) if held.is_some() => {
             return Err(Failure::Busy(failure::missing_source(job, errno)));
         }
+        Err(Errno::ENOENT) if job.options.or_empty => return Ok(make_empty(job)?),
         Err(errno) => return Ok(without_source(job, errno)?),
     };
     let path = locate(job, &source)?;
@@ -157,6 +158,20 @@ fn while_locked<T>(
 }
 
 /// SRC is missing, or cannot be read.
+fn make_empty(job: &SeedJob<'_>) -> Result<Outcome> {
+    with_retries(|| {
+        let (reached, _) = walk::locate(&job.destination, job.inner_policy())?;
+        if reached.found().is_none() && reached.entry.is_none() {
+            reached.create(0o755, job.policy)?;
+        }
+        Ok(())
+    })?;
+    let (source, destination) = (show(job.source), show(&job.destination));
+    Ok(Outcome::plain(format!(
+        "there is no {source}, so {destination} starts empty"
+    )))
+}
+
 fn without_source(job: &SeedJob<'_>, errno: Errno) -> Result<Outcome> {
     let source = show(job.source).to_string();
     let mut outcome = Outcome::plain(format!(

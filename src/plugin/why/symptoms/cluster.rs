@@ -81,12 +81,14 @@ pub fn sysctl(case: &Case) -> Option<Diagnosis> {
 
 /// For a subPath that a volume lacks, the kubelet makes a directory.
 pub fn sub_path(case: &Case) -> Option<Diagnosis> {
-    let mut mounts = case.mounts().into_iter();
-    let is_named =
-        |path: &crate::posix::Path| case.complaint.paths.iter().any(|it| path.ends_with(it));
-    let mount = mounts
-        .find(|it| it.mount.sub_path.is_some() && is_named(it.mount.path))?
-        .mount;
+    let paths = &case.complaint.paths;
+    let mut mounts = case.mounts();
+    mounts.retain(|it| {
+        let is_named = paths.iter().any(|path| it.mount.path.ends_with(path));
+        // A failed read names no file.
+        it.mount.sub_path.is_some() && (is_named || (paths.is_empty() && it.is_projected()))
+    });
+    let mount = mounts.pop().filter(|_| mounts.is_empty())?.mount;
     let (volume, part) = (mount.volume, mount.sub_path?);
     Some(Diagnosis::new(
         format!(

@@ -69,7 +69,7 @@ fn namespaced_read_rights_are_enough_and_fewer_still_give_an_answer() {
     assert_contains(
         finding["fix"].as_str().unwrap(),
         &format!(
-            "--context=limited -n {} patch deployment/faulty",
+            "--context=limited -n {} get deployment/faulty",
             namespace.name()
         ),
     );
