@@ -3,8 +3,7 @@
 use super::glob::Glob;
 use super::word::{Parsed, Scope, Word};
 use crate::bytes;
-use crate::posix::OsBytes;
-use crate::posix::PathBuf;
+use crate::posix::{OsBytes, PathBuf, of_path, os_string};
 use crate::report::{Shown, show};
 use std::ffi::{OsStr, OsString};
 
@@ -65,14 +64,12 @@ impl Environment {
     }
 
     pub fn set(&mut self, name: &[u8], value: &[u8]) {
-        if self.get(name) == Some(OsStr::from_bytes(value)) {
+        if self.get(name).map(OsStr::as_bytes) == Some(value) {
             return;
         }
         self.unset(name);
-        self.0.push((
-            OsStr::from_bytes(name).to_owned(),
-            OsStr::from_bytes(value).to_owned(),
-        ));
+        self.0
+            .push((os_string(name.to_vec()), os_string(value.to_vec())));
     }
 
     pub fn unset(&mut self, name: &[u8]) {
@@ -123,7 +120,7 @@ impl Export {
     pub fn label(&self) -> Shown<'_> {
         match self {
             Export::File { name, .. } | Export::Indirect { name } => Shown(name),
-            Export::Directory(path) => show(path),
+            Export::Directory(path) => Shown(of_path(path)),
         }
     }
 }

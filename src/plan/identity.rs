@@ -161,12 +161,10 @@ pub fn parse_capabilities(word: Word<'_>) -> Parsed<Vec<Capability>> {
     for field in word.split(b',').into_iter().map(Word::trim) {
         let name = String::from_utf8_lossy(&field.value()?).to_ascii_uppercase();
         let name = name.strip_prefix("CAP_").unwrap_or(&name);
-        let Ok(capability) = format!("CAP_{name}").parse() else {
+        let capability = format!("CAP_{name}").parse().map_err(|_| {
             let written = Shown(field.written());
-            return Err(
-                format!("{written} is no capability; write, for one, NET_BIND_SERVICE").into(),
-            );
-        };
+            format!("{written} is no capability; write, for one, NET_BIND_SERVICE")
+        })?;
         capabilities.push(capability);
     }
     Ok(capabilities)

@@ -135,7 +135,7 @@ impl<'a> Container<'a> {
         self.mounts
             .iter()
             .filter(|mount| path.starts_with(mount.path))
-            .max_by_key(|mount| mount.path.as_os_str().len())
+            .max_by_key(|mount| mount.path.components().count())
     }
 
     /// Whether podprep takes its sources from this mount, so that the app has copies.

@@ -4,7 +4,7 @@
 //! does not show (a `valueFrom`, the image's WORKDIR or ENV) stands in the plan as `$(NAME)`, so
 //! that a rule can tell a path which it may judge from one which it may not: see `is_known`.
 
-use crate::posix::{Path, PathBuf};
+use crate::posix::{Component, Path, PathBuf};
 use std::ffi::OsString;
 use std::net::IpAddr;
 
@@ -301,7 +301,7 @@ impl Podprep {
 /// Whether the manifest says which file a path of the plan is.
 pub fn is_known_path(path: &Path) -> bool {
     // What `..` leads to depends on the image's links.
-    is_known(&path.to_string_lossy()) && !path.iter().any(|name| name == "..")
+    is_known(&path.to_string_lossy()) && !path.components().any(|it| it == Component::ParentDir)
 }
 
 fn is_owner_only(rule: &Rule, files: &Files) -> bool {

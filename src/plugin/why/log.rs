@@ -106,8 +106,8 @@ impl Log {
         self.traced.reverse();
         let fatal: Vec<&Complaint> = self.said.iter().filter(|it| !it.is_survived).collect();
         let is_named = |refusal: &Complaint| {
-            let name = refusal.path().and_then(|path| path.file_name());
-            let name = name.map(|name| name.to_string_lossy().to_lowercase());
+            let path = refusal.paths.first().map(|path| path.trim_end_matches('/'));
+            let name = path.and_then(|path| Some(path.rsplit_once('/')?.1.to_lowercase()));
             let mut errors = fatal.iter().filter(|said| said.errno.is_some());
             errors.any(|said| name.as_ref().is_some_and(|name| said.says(&[name])))
         };

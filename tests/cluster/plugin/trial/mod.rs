@@ -5,6 +5,7 @@ mod registry;
 mod safety;
 
 use std::process::Command;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -22,11 +23,17 @@ fn command(namespace: &Namespace, arguments: &[&str]) -> Command {
 /// Whatever comes of it, nothing may be left.
 #[track_caller]
 fn try_it(namespace: &Namespace, arguments: &[&str], input: &str) -> Outcome {
+    let start = Instant::now();
     let outcome = run(
         &mut command(namespace, &[&["--yes"], arguments].concat()),
         input,
     );
-    eprintln!("{}{}", outcome.stderr, outcome.stdout);
+    eprintln!(
+        "{}{}took {:.0?}",
+        outcome.stderr,
+        outcome.stdout,
+        start.elapsed()
+    );
     assert_eq!(leftovers(namespace), "");
     outcome
 }
