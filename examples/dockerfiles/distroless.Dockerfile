@@ -1,6 +1,6 @@
 # An image with no shell, whose entrypoint stages a Secret and waits for the mesh, under any uid.
 # The pod mounts the Secret at /mnt/secret and a memory emptyDir at /run/creds.
-ARG PODPREP=registry.example.com/podprep:0.2.0
+ARG PODPREP=registry.example.com/podprep:0.3.0
 ARG BASE=gcr.io/distroless/static-debian12:nonroot
 
 FROM $PODPREP AS podprep

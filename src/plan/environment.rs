@@ -4,7 +4,7 @@ use super::glob::Glob;
 use super::word::{Parsed, Scope, Word};
 use crate::bytes;
 use crate::posix::{OsBytes, PathBuf, of_path, os_string};
-use crate::report::{Shown, show};
+use crate::report::Shown;
 use std::ffi::{OsStr, OsString};
 
 /// A list and not a map, so that CMD gets the variables in the order in which podprep got them.

@@ -1,7 +1,7 @@
 # Redis with no shell, doing what the official image's entrypoint script does, and taking its
 # password from REDIS_PASSWORD or from the file that REDIS_PASSWORD_FILE names. A command line of
 # your own replaces the whole configuration, so add --include /dev/shm/redis/redis.conf to it.
-ARG PODPREP=registry.example.com/podprep:0.2.0
+ARG PODPREP=registry.example.com/podprep:0.3.0
 ARG REDIS=redis:7-bookworm
 
 FROM $PODPREP AS podprep

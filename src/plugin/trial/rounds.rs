@@ -83,6 +83,10 @@ impl Trial<'_> {
                 .round(round, &mut jobs, &copier, &combined(&start, cures.iter()))?
                 .is_some()
             {
+                report(
+                    "note",
+                    format!("round {round}: the copy failed, so that cure stays"),
+                );
                 left_out.may_be_needless = false;
                 cures.insert(index, left_out);
             }

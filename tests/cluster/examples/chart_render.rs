@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::chart::Chart;
 use crate::harness::{Namespace, assert_contains};
 
-const OWN_IMAGE: &str = "registry.example.com/podprep:0.2.0";
+const OWN_IMAGE: &str = "registry.example.com/podprep:0.3.0";
 const APP_IMAGE: &str = "registry.example.com/psql:15";
 
 fn one_secret(fields: &str) -> String {
