@@ -12,6 +12,8 @@ const AUDIT_ARCH: u32 = 0xc000_003e;
 const AUDIT_ARCH: u32 = 0xc000_00b7;
 
 const GET_SYSCALL_INFO: c_long = 0x420e;
+/// Its offset in `seccomp_data`.
+const FOURTH_ARGUMENT: u32 = 40;
 const EVENT_STOP: c_int = 128;
 const OPTIONS: c_int = libc::PTRACE_O_TRACESYSGOOD
     | libc::PTRACE_O_TRACESECCOMP
@@ -127,6 +129,17 @@ pub fn stop_at(calls: &[c_long]) -> nix::Result<()> {
     let allow = give(libc::SECCOMP_RET_ALLOW);
     // In `seccomp_data` the number comes first, and then the architecture.
     let mut steps = vec![load(4), jump(1, AUDIT_ARCH), allow, load(0)];
+    // glibc's fstat is an fstatat of no path, which is never refused and is the commonest call.
+    let has_bit = libc::BPF_JMP | libc::BPF_JSET | libc::BPF_K;
+    steps.extend([
+        sock_filter {
+            jf: 3,
+            ..jump(0, libc::SYS_newfstatat as u32)
+        },
+        load(FOURTH_ARGUMENT),
+        step(has_bit, calls.len() + 1, libc::AT_EMPTY_PATH as u32),
+        load(0),
+    ]);
     for (index, number) in calls.iter().enumerate() {
         steps.push(jump(calls.len() - index, *number as u32));
     }

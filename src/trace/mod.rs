@@ -14,6 +14,10 @@ use calls::Call;
 use findings::Findings;
 use nix::errno::Errno;
 use nix::unistd::Pid;
+use std::time::{Duration, Instant};
+
+/// Stops come in bursts, and waking an idle processor for each would be most of their cost.
+const STAY_AWAKE: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 pub struct Tracer {
@@ -23,6 +27,7 @@ pub struct Tracer {
     in_progress: Vec<(Pid, Call)>,
     findings: Findings,
     has_warned: bool,
+    last_event: Option<Instant>,
 }
 
 /// What the supervisor must know of.
@@ -51,7 +56,11 @@ fn unavailable(call: &str, errno: Errno) -> Problem {
 impl Tracer {
     /// Attends to one event, if there is any.
     pub fn attend(&mut self) -> Option<News> {
-        let (thread, event) = ptrace::next_event()?;
+        let Some((thread, event)) = ptrace::next_event() else {
+            std::thread::yield_now();
+            return (self.last_event?.elapsed() < STAY_AWAKE).then_some(News::None);
+        };
+        self.last_event = Some(Instant::now());
         let place = self
             .in_progress
             .iter()

@@ -24,6 +24,7 @@ fn it_follows_forks_threads_and_execs_and_makes_every_path_absolute() {
     let sandbox = Sandbox::new();
     sandbox
         .mkdir("closed", 0o755)
+        .mkdir("dark", 0o700)
         .write("file", "hunter2")
         .write(
             "app.py",
@@ -35,6 +36,7 @@ closed = os.open('closed', os.O_RDONLY)
 thread = threading.Thread(target=lambda: attempt(os.mkdir, 'by-thread', dir_fd=closed))
 thread.start(); thread.join()
 for _ in range(3): attempt(open, 'closed/../closed/./new', 'w')
+attempt(os.stat, 'dark/a')
 attempt(os.fchmod, closed, 0o700)
 attempt(os.chown, 'file', 0, 0)
 attempt(os.setuid, 0)
@@ -53,6 +55,7 @@ os.system('exec mkdir by-child 2>/dev/null')",
         [
             "mkdir EACCES @/closed/by-thread",
             "open EACCES @/closed/new",
+            "stat EACCES @/dark/a",
             "chmod EPERM @/closed",
             "chown EPERM @/file",
             "setuid EPERM -",
