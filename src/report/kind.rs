@@ -1,4 +1,4 @@
-//! The stable name and the exit code of every problem. The manual has a section for each.
+//! The stable name and the exit code of every problem. The manual has a row for each.
 
 macro_rules! kinds {
     ($($variant:ident $name:literal $code:literal,)*) => {

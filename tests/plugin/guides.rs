@@ -1,6 +1,4 @@
-//! The options that the README and the migration pages print are ones that podprep accepts.
-//!
-//! They name paths such as /data, so they are not run. `lint` reads them with podprep's own parser.
+//! What the README and the manual print for the plugin's users.
 
 use std::process::Command;
 
@@ -20,39 +18,6 @@ fn is_accepted(command: &[&str]) -> bool {
         .any(|finding| finding.contains("podprep-usage"))
 }
 
-fn accepts_options(options: &str) -> bool {
-    let words = run(
-        Command::new("sh")
-            .arg("-c")
-            .arg(format!("printf '%s\\n' {options}")),
-        "",
-    )
-    .success();
-    // A row may show only the option that differs, so the ones that it depends on are added.
-    let start = ["/podprep", "run", "--mesh=istio"];
-    is_accepted(
-        &start
-            .into_iter()
-            .chain(words.lines())
-            .chain(["--", "app"])
-            .collect::<Vec<_>>(),
-    )
-}
-
-#[test]
-fn the_migration_guides_options_are_accepted() {
-    assert!(!accepts_options("--own=/data:mod=0600"));
-    let guide = page("docs/guides/migrating.md");
-    let cells = guide.lines().filter_map(|row| row.split_once(" | `--"));
-    let options: Vec<&str> = cells
-        .map(|(_, rest)| rest.split('`').next().unwrap())
-        .collect();
-    assert!(options.len() > 20);
-    for options in options {
-        assert!(accepts_options(&format!("--{options}")), "--{options}");
-    }
-}
-
 #[test]
 fn the_readmes_entrypoint_is_accepted() {
     let readme = page("README.md");
@@ -62,4 +27,48 @@ fn the_readmes_entrypoint_is_accepted() {
         .unwrap();
     let entrypoint: Vec<&str> = serde_json::from_str(line).unwrap();
     assert!(is_accepted(&[&entrypoint[..], &["/app"]].concat()));
+    assert!(!is_accepted(&[
+        "/podprep",
+        "run",
+        "--own=/data:mod=0600",
+        "/app"
+    ]));
+}
+
+#[test]
+#[ignore = "needs Helm: tests/all"]
+fn the_plugin_for_argo_cd_renders_a_chart_and_fails_if_helm_does() {
+    let manual = page("docs/kubernetes.md");
+    assert_contains(&manual, "command: [bash, -o, pipefail, -c]");
+    let script = manual
+        .lines()
+        .find_map(|line| line.strip_prefix("      - "))
+        .unwrap();
+    let chart = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(chart.path().join(name), text).unwrap();
+    std::fs::create_dir(chart.path().join("templates")).unwrap();
+    write("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    let plugins = std::path::Path::new(PLUGIN).parent().unwrap().display();
+    let generate = || {
+        let mut bash = Command::new("bash");
+        bash.args(["-o", "pipefail", "-c", script])
+            .current_dir(&chart);
+        bash.env(
+            "PATH",
+            format!("{plugins}:{}", std::env::var("PATH").unwrap()),
+        );
+        run(
+            bash.envs([("ARGOCD_APP_NAME", "web"), ("ARGOCD_APP_NAMESPACE", "shop")]),
+            "",
+        )
+    };
+
+    let annotated = "  template:\n    metadata: {annotations: {podprep/volumes: keys}}\n";
+    write(
+        "templates/web.yaml",
+        &changed(UNREADABLE, "  template:\n", annotated),
+    );
+    assert_contains(&generate().success(), "name: podprep-stage");
+    write("templates/web.yaml", "{{ fail \"broken\" }}");
+    generate().assert_refused("broken");
 }

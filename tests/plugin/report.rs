@@ -178,11 +178,7 @@ fn the_manual_has_every_rule() {
         .unwrap();
     let rules: Vec<&str> = listed.split(", ").collect();
     assert_eq!(rules.len(), 24, "{help}");
-    let manual = fs::read_to_string(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/docs/reference/lint.md"
-    ))
-    .unwrap();
+    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/lint.md")).unwrap();
     rules
         .iter()
         .for_each(|rule| assert_contains(&manual, &format!("| `{rule}` |")));

@@ -5,11 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-/// `TEST_PLUGIN` puts another build to the test, such as the static one.
-pub const PLUGIN: &str = match option_env!("TEST_PLUGIN") {
-    Some(path) => path,
-    None => env!("CARGO_BIN_EXE_kubectl-podprep"),
-};
+pub const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-podprep");
 pub const INJECT: [&str; 3] = ["inject", "--volume=keys", "--image=podprep:1"];
 
 /// Has one finding, an error, and one volume to stage.

@@ -35,30 +35,30 @@ fn the_option_reference_matches_help() {
         }
     }
     let rows = in_help.iter().map(|(row, commands)| {
+        let is_all = *commands == COMMANDS;
         format!(
-            "{row} {} |",
-            if *commands == COMMANDS {
+            "{row} {}",
+            if is_all {
                 "all".into()
             } else {
                 commands.join(", ")
             }
         )
     });
-    let page = read("docs/reference/options.md").replace('\\', "");
-    let mut in_page: Vec<&str> = page
-        .lines()
-        .filter(|line| line.starts_with("| `-"))
-        .collect();
+    let page = read("docs/options.md").replace('\\', "");
+    let mut in_page = Vec::new();
+    for section in page.split("\n## For ").skip(1) {
+        let commands = section.lines().next().unwrap();
+        let rows = section.lines().filter(|line| line.starts_with("| `-"));
+        in_page.extend(rows.map(|row| format!("{row} {commands}")));
+    }
     in_page.sort();
     assert_eq!(in_page, rows.collect::<Vec<_>>());
 }
 
 #[test]
 fn the_reference_has_every_problem_with_its_exit_code_and_no_other() {
-    let (source, page) = (
-        read("src/report/kind.rs"),
-        read("docs/reference/problems.md"),
-    );
+    let (source, page) = (read("src/report/kind.rs"), read("docs/problems.md"));
     let in_source: Vec<(&str, &str)> = source
         .lines()
         .filter_map(|line| match line.split('"').collect::<Vec<_>>()[..] {
@@ -66,12 +66,11 @@ fn the_reference_has_every_problem_with_its_exit_code_and_no_other() {
             _ => None,
         })
         .collect();
-    let sections = page
-        .split("\n### ")
-        .skip(1)
-        .map(|section| section.split_once("\n\n(").unwrap());
-    let in_page: Vec<(&str, &str)> = sections
-        .map(|(name, text)| (name, text.split([')', '+']).next().unwrap()))
+    let rows = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
+    let in_page: Vec<(&str, &str)> = rows
+        .map(|(name, rest)| (name, rest.split([' ', '+']).next().unwrap()))
         .collect();
     assert_eq!(in_page, in_source);
     let names: Vec<&str> = in_page.iter().map(|(name, _)| *name).collect();
@@ -83,11 +82,8 @@ fn the_reference_has_every_problem_with_its_exit_code_and_no_other() {
 
 #[test]
 fn every_link_leads_somewhere() {
-    let mut pages = vec![
-        checkout().join("README.md"),
-        checkout().join("examples/README.md"),
-    ];
-    for folder in ["docs", "docs/guides", "docs/reference", "docs/internals"] {
+    let mut pages = Vec::new();
+    for folder in [".", "examples", "docs", "docs/internals"] {
         let entries = std::fs::read_dir(checkout().join(folder)).unwrap();
         pages.extend(entries.map(|entry| entry.unwrap().path()));
     }

@@ -39,6 +39,7 @@ mod mesh;
 mod mesh_layouts;
 mod mesh_ports;
 mod messages;
+mod migrating;
 mod mkdir;
 mod old_kernel;
 mod other_names;

@@ -177,7 +177,9 @@ fn is_separator(line: &str) -> bool {
 fn head_length(text: &str) -> usize {
     let says_nothing = |line: &&str| {
         let content = if is_separator(line) { &line[3..] } else { line }.trim_ascii();
-        content.is_empty() || content.starts_with('#')
+        // These end a line for YAML 1.1, so content may follow them.
+        let has_break = content.contains(['\u{85}', '\u{2028}', '\u{2029}']);
+        content.is_empty() || (content.starts_with('#') && !has_break)
     };
     lines(text).take_while(says_nothing).map(str::len).sum()
 }
@@ -201,5 +203,6 @@ mod tests {
         let head = "--- # one\n\n  # two\n";
         assert_eq!(head_length(&format!("{head}a: b\n# three\n")), head.len());
         assert_eq!(head_length("--- {a: b}\n"), 0);
+        assert_eq!(head_length("# one\u{85}a: b\n"), 0);
     }
 }

@@ -233,6 +233,12 @@ fn mapping(children: Vec<Node>) -> Result<Value, Invalid> {
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         match &key.value {
+            Value::Plain(text) if text.is_empty() => {
+                return Err(Invalid::new(
+                    key.line,
+                    "a key is missing; quote text that begins with ?",
+                ));
+            }
             Value::Plain(name) if &**name == "<<" => merge(&value, &mut entries)?,
             Value::List(_) | Value::Map(_) => {
                 return Err(Invalid::new(

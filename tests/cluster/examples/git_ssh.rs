@@ -36,7 +36,7 @@ fn without_podprep_ssh_refuses_the_key() {
     );
 }
 
-/// docs/guides/migrating.md names this among the cases that need no podprep.
+/// docs/migrating.md names this among the cases that need no podprep.
 #[test]
 #[ignore = "needs a cluster: tests/all"]
 fn without_podprep_ssh_accepts_roots_key_from_another_known_user() {

@@ -1,4 +1,4 @@
-//! The rules. `docs/troubleshooting.md` has a row for each.
+//! The rules. `docs/troubleshooting.md` names each.
 //!
 //! Most failures are a refusal of the kernel's, which `access` judges by what the path is on. The
 //! table here has the rest: the fixed phrases of the cluster, the runtimes and a few programs. A
@@ -286,14 +286,14 @@ mod tests {
     use super::{BY_PHRASE, BY_STATE};
 
     #[test]
-    fn every_rule_has_a_row_in_the_manual() {
+    fn every_rule_is_in_the_manual() {
         let page = include_str!("../../../../docs/troubleshooting.md");
         let names = BY_PHRASE
             .iter()
             .map(|it| it.0)
             .chain(BY_STATE.iter().map(|it| it.0));
         for name in names {
-            assert!(page.contains(&format!("| `{name}` |")), "{name}");
+            assert!(page.contains(&format!("`{name}`")), "{name}");
         }
     }
 }
