@@ -3,7 +3,6 @@
 mod harness;
 mod spec;
 
-#[cfg(feature = "plugin")]
 mod a_token_is_renewed;
 mod dockerfiles;
 mod doctor;
@@ -15,7 +14,6 @@ mod main_job;
 mod memory_limit;
 mod mesh_auto;
 mod other_names;
-#[cfg(feature = "plugin")]
 mod plugin;
 mod random_uid_ssh;
 mod rotation;

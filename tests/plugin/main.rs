@@ -1,7 +1,5 @@
 //! `kubectl-podprep` from the outside: manifests in, findings or manifests out.
 
-#![cfg(feature = "plugin")]
-
 mod broken_input;
 mod completion;
 mod examples;

@@ -9,7 +9,6 @@ mod chart_render;
 mod chart_values;
 mod coverage;
 mod git_ssh;
-#[cfg(feature = "plugin")]
 mod kustomize_function;
 mod mesh_job;
 mod openshift;
