@@ -70,8 +70,8 @@ pub fn spawn(
     })
     .map_err(|errno| Problem::system("start a process", errno))?;
 
-    forbid_core_dumps();
     let attached = if plan.trace {
+        forbid_core_dumps();
         trace::attach(pid)
     } else {
         Ok(())
