@@ -42,7 +42,7 @@ const ENDINGS: [(&str, &str); 25] = [
     ("limit-exceeded", "--template=@/bad/large:@/out/x true"),
     (
         "ssh-key-rejected",
-        "--copy=@/bad/ssh-key:@/out/x:mode=0644 --strict true",
+        "--copy=@/bad/ssh-key:@/out/x:mode=0644 --deny=ssh-key-rejected true",
     ),
     ("destination-conflict", "--copy=@/src/key:@/out/joined true"),
     ("destination-in-source", "--copy=@/src/key:@/src/x true"),

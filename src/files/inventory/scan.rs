@@ -241,7 +241,7 @@ impl Scan<'_> {
                 break;
             };
             let Some(file) = item.file else {
-                directories.push(item.relative);
+                directories.push(shrunk(item.relative));
                 continue;
             };
             let path = named.join(&item.relative);
