@@ -48,7 +48,7 @@ fn where_podprep_cannot_tell_it_only_warns() {
         .mkdir("fuse", 0o755)
         .podprep("prepare --copy @/secret:@/fuse/out");
     let run = run.under("unshare --pid --kill-child");
-    run.with_mounts("bindfs @/disk/ @/fuse")
+    run.with_mounts("bindfs @/disk @/fuse")
         .succeeds()
         .warns("not-in-memory");
     assert_eq!(sandbox.read("disk/out/key"), "k");

@@ -102,8 +102,11 @@ fn under_an_emulator_it_still_follows_and_says_that_cmd_will_see_it() {
     let sandbox = Sandbox::new();
     let mut volume = Volume::new(&sandbox, "in", &[("key", "1")]);
     let emulated = |options| {
-        let run = sandbox.podprep(options).words("--copy @/in:@/out");
-        run.under(&format!("qemu-{}-static", std::env::consts::ARCH))
+        // Not as podprep, since qemu itself cannot do with the tests' old kernel.
+        let qemu = sandbox.program(&format!("qemu-{}-static", std::env::consts::ARCH));
+        qemu.raw_arg(binary().as_ref())
+            .words(options)
+            .words("--copy @/in:@/out")
     };
     let running = emulated("run").words("sleep 600").spawn();
     running

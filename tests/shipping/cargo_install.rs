@@ -91,7 +91,8 @@ fn assert_does_the_main_job(root: &Path) {
 
     let injected = shell_in(
         root,
-        r#"bin/kubectl-podprep inject --image podprep:1 -f "$CHECKOUT/examples/kustomize/app/deployment.yaml""#,
+        r#"bin/kubectl-podprep inject --image podprep:1 --volume credentials \
+               -f "$CHECKOUT/examples/kustomize/app/deployment.yaml""#,
     );
     assert!(injected.contains("name: podprep-stage"), "{injected}");
 }

@@ -7,6 +7,10 @@ use serde_json::json;
 
 use crate::{CHECKOUT, shell_in};
 
+/// Rust's library takes its random numbers from this function, which Debian 12's Wine lacks.
+const PROCESS_PRNG: &str = "char SystemFunction036(void *, unsigned);
+    int ProcessPrng(void *bytes, unsigned long long length) { return SystemFunction036(bytes, length); }";
+
 #[test]
 #[ignore = "needs Rust's source: tests/all"]
 fn the_plugin_type_checks_for_macos() {
@@ -18,6 +22,12 @@ fn the_plugin_type_checks_for_macos() {
 fn the_windows_build_says_what_the_linux_build_says() {
     let windows = shell_in(CHECKOUT, "tests/cross-build windows");
     let directory = tempfile::tempdir().unwrap();
+    shell_in(
+        &directory,
+        &format!(
+            "echo '{PROCESS_PRNG}' | x86_64-w64-mingw32-gcc -shared -xc -o bcryptprimitives.dll -"
+        ),
+    );
     let app = json!({
         "name": "app", "image": "app:1", "securityContext": {"readOnlyRootFilesystem": true},
         "volumeMounts": [{"name": "keys", "mountPath": "/etc/keys"}],

@@ -179,7 +179,8 @@ fn podman_and_cosign_2_find_the_signature(here: &Path) {
         )
     };
     assert!(refusal(here, &verify("other.pub")).contains("no matching signatures"));
-    assert!(refusal(here, &pull("other.pub")).contains("signature"));
+    let refused = refusal(here, &pull("other.pub"));
+    assert!(refused.contains("signature"), "{refused}");
     run(here, &verify("cosign.pub"));
     run(here, &pull("cosign.pub"));
 }

@@ -33,13 +33,15 @@ pub fn checkout(path: &str) -> PathBuf {
 /// Asks until `probe` gives a value, and fails the test if it never does.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + patience();
+    let start = Instant::now();
     loop {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(500));
+        assert!(start.elapsed() < patience(), "gave up waiting for {what}");
+        // Each question starts a kubectl, so a long wait asks less often.
+        let pause = Duration::from_millis(500) + start.elapsed() / 5;
+        thread::sleep(pause.min(Duration::from_secs(3)));
     }
 }
 
