@@ -38,6 +38,8 @@ release() {
         "$CHECKOUT/images/release" 127.0.0.1:5000/Team
 }
 cosign_2() ( use_conda cosign-2 cosign=2.6.0; cosign "$@" )
+# Debian's build has sigstore turned off.
+podman_5() ( use_conda podman-5 podman=5.8.2; podman "$@" )
 verify() { cosign "$1" --insecure-ignore-tlog --key "${KEY:-$FILES/cosign.pub}" "${@:2}"; }
 "#;
 
@@ -94,7 +96,7 @@ fn a_release_can_be_verified_and_used_in_each_way() {
     // Whatever must be downloaded is fetched while there is a network.
     run(
         here,
-        r#"for a in amd64 arm64; do "$CHECKOUT/images/build-binary" $a; done; cosign_2 version"#,
+        r#"for a in amd64 arm64; do "$CHECKOUT/images/build-binary" $a; done; cosign_2 version; podman_5 --version"#,
     );
     // The other systems' builds are made on those systems, so text stands in for them.
     let own = env!("CARGO_BIN_EXE_kubectl-podprep");
@@ -174,7 +176,7 @@ fn podman_and_cosign_2_find_the_signature(here: &Path) {
         format!(
             "mkdir -p .config/containers/registries.d; echo '{policy}' >policy.json
              echo 'default-docker: {{use-sigstore-attachments: true}}' >.config/containers/registries.d/a.yaml
-             HOME=$PWD podman --root $PWD/pulled --runroot $PWD/pulling --storage-driver vfs \
+             HOME=$PWD podman_5 --root $PWD/pulled --runroot $PWD/pulling --storage-driver vfs \
                  pull --signature-policy policy.json $REGISTRY/podprep:$VERSION"
         )
     };
