@@ -4,7 +4,6 @@
 //! can still say which sidecars to stop, or a Job with a typo in it would never end.
 
 use super::command::Command;
-use super::mistakes;
 use super::option::{Opt, Spec, has_prefix};
 use crate::plan::{Invalid, Scope, Word};
 use crate::posix::{OsBytes, os_string};
@@ -37,10 +36,11 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    /// `options` are those of `command`.
+    /// `options` are those of `command`, and `unknown` says what is wrong with any other flag.
     pub fn read(
         command: Command,
         options: &[&'static Spec],
+        unknown: fn(&str) -> Problem,
         arguments: &[OsString],
         scope: &'a Scope,
         on_error: OnError,
@@ -55,7 +55,7 @@ impl<'a> Values<'a> {
             scope,
             on_error,
         };
-        if let Err(problem) = values.read_flags(options, arguments) {
+        if let Err(problem) = values.read_flags(options, unknown, arguments) {
             values.refuse(problem)?;
         }
         for (_, written) in values.flags.iter().chain(&variables) {
@@ -67,7 +67,12 @@ impl<'a> Values<'a> {
         Ok(values)
     }
 
-    fn read_flags(&mut self, options: &[&'static Spec], arguments: &[OsString]) -> Result<()> {
+    fn read_flags(
+        &mut self,
+        options: &[&'static Spec],
+        unknown: fn(&str) -> Problem,
+        arguments: &[OsString],
+    ) -> Result<()> {
         let mut parser = Parser::from_args(arguments);
         // Each flag's value is taken below, so the parser itself has nothing to refuse.
         while let Ok(Some(argument)) = parser.next() {
@@ -87,7 +92,7 @@ impl<'a> Values<'a> {
                     break;
                 }
             };
-            let spec = found.ok_or_else(|| mistakes::unknown_flag(&written))?;
+            let spec = found.ok_or_else(|| unknown(&written))?;
             let value = match spec.value_name {
                 None if written.starts_with("--") => {
                     parser.optional_value().or(Some("true".into()))

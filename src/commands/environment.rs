@@ -2,7 +2,7 @@
 
 use super::accounts;
 use super::context::Context;
-use super::prepare::Prepared;
+use super::prepared::Prepared;
 use crate::exec::Environment;
 use crate::files::Change;
 use crate::plan::Variables;

@@ -11,6 +11,7 @@ mod install;
 mod other_names;
 mod places;
 mod prepare;
+mod prepared;
 mod program;
 mod run;
 mod sidecars;

@@ -2,29 +2,17 @@
 
 use super::context::Context;
 use super::environment::without_cmd;
+use super::prepared::Prepared;
 use super::volumes::Paths;
 use super::{accounts, following, places, staging, volumes, waiting};
 use crate::exec::Environment;
-use crate::files::{Follower, Staged};
 use crate::fs::Effect;
-use crate::identity::{self, Passwd};
+use crate::identity::{self};
 use crate::interrupt;
 use crate::plan::{Plan, Watch};
 use crate::report::Result;
 use crate::supervise::{self, Refresher};
 use crate::wait::{self, Waiter};
-use std::path::PathBuf;
-
-/// The container as it is when only the waits for services remain.
-pub struct Prepared<'a> {
-    pub context: Context<'a>,
-    pub follower: Option<Follower<'a>>,
-    pub staged: Staged,
-    pub passwd: Option<(PathBuf, Passwd)>,
-    /// The one that `--workdir` chose.
-    pub workdir: Option<PathBuf>,
-    pub waiter: Waiter<'a>,
-}
 
 pub fn prepare(plan: &Plan, environment: &Environment) -> Result<u8> {
     let mut prepared = prepare_container(plan, environment)?;

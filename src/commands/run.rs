@@ -2,7 +2,8 @@
 
 use super::environment::{set_variables, unset};
 use super::following;
-use super::prepare::{self, Prepared};
+use super::prepare;
+use super::prepared::Prepared;
 use super::sidecars::{grace_after, refuse_bypass, stop_sidecars};
 use super::waiting::Programs;
 use crate::exec::{self, Environment};

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::copy::helper;
-use super::job::{Jobs, get};
+use super::job::{Jobs, get, helper};
 use super::subject::{Subject, items, remove};
 use crate::plugin::error::Error;
 use crate::plugin::output::report;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::claims::{Access, Attributes};
+use super::job::helper;
 use super::registry::ImageConfig;
 use super::subject::{items, items_mut, push, remove, with_pod};
 use crate::plugin::error::Error;
@@ -223,25 +224,4 @@ fn maker(app: &Container, volume: &str, number: usize) -> Value {
     maker["command"] = json!(command);
     maker["volumeMounts"] = json!([tools_mount(), {"name": volume, "mountPath": "/volume"}]);
     maker
-}
-
-/// A container of `try`'s own, which any namespace admits that admits the app.
-pub fn helper(name: &str, image: &str, app: &Value) -> Value {
-    let mut context = json!({
-        "allowPrivilegeEscalation": false,
-        "readOnlyRootFilesystem": true,
-        "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
-    });
-    for field in ["runAsUser", "runAsGroup", "runAsNonRoot"] {
-        context[field] = app["securityContext"][field].clone();
-    }
-    let is_always = app["imagePullPolicy"] == "Always";
-    json!({
-        "name": name,
-        "image": image,
-        "imagePullPolicy": if is_always { "Always" } else { "IfNotPresent" },
-        "resources": app["resources"],
-        "securityContext": context,
-    })
 }

@@ -174,3 +174,24 @@ impl Drop for Jobs<'_> {
         }
     }
 }
+
+/// A container of `try`'s own, which any namespace admits that admits the app.
+pub fn helper(name: &str, image: &str, app: &Value) -> Value {
+    let mut context = json!({
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": true,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    for field in ["runAsUser", "runAsGroup", "runAsNonRoot"] {
+        context[field] = app["securityContext"][field].clone();
+    }
+    let is_always = app["imagePullPolicy"] == "Always";
+    json!({
+        "name": name,
+        "image": image,
+        "imagePullPolicy": if is_always { "Always" } else { "IfNotPresent" },
+        "resources": app["resources"],
+        "securityContext": context,
+    })
+}
