@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 use std::time::{Duration, Instant};
 
 /// Stops come in bursts, and waking an idle processor for each would be most of their cost.
-const STAY_AWAKE: Duration = Duration::from_micros(200);
+const STAY_AWAKE: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
 pub struct Tracer {
