@@ -9,7 +9,7 @@ use super::explain;
 use super::find::find;
 use crate::plan::Environment;
 use crate::report::{Kind, Result, problem, show};
-use crate::sys::trial::{self, Trial};
+use crate::sys::dry_exec::{self, DryExec};
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -22,14 +22,14 @@ pub fn rehearse(command: &[OsString], environment: &Environment) -> Result<PathB
 
     let c_string = |text: &OsStr| CString::new(text.as_bytes()).unwrap_or_default();
     let arguments: Vec<CString> = command.iter().map(|word| c_string(word)).collect();
-    match trial::exec(&c_string(path.as_os_str()), &arguments) {
-        Trial::Refused(errno) => Err(explain::failure(&path, errno, environment)),
-        Trial::Crashed => Err(problem!(ExecFailed, "cannot run {}", show(&path);
+    match dry_exec::exec(&c_string(path.as_os_str()), &arguments) {
+        DryExec::Refused(errno) => Err(explain::failure(&path, errno, environment)),
+        DryExec::Crashed => Err(problem!(ExecFailed, "cannot run {}", show(&path);
             "the kernel fails while loading it: 'Segmentation fault'";
             "copy it into the image again, since it is cut short or damaged")),
-        Trial::Impossible => explain::inspect(name, environment),
+        DryExec::Impossible => explain::inspect(name, environment),
         // Behind `#!/usr/bin/env`, the exec succeeds although the real interpreter is missing.
-        Trial::Started => match explain::inspect(name, environment) {
+        DryExec::Started => match explain::inspect(name, environment) {
             Err(problem) if problem.kind == Kind::InterpreterMissing => Err(problem),
             _ => Ok(path),
         },

@@ -22,6 +22,7 @@ use std::time::Duration;
 const PAUSE: Duration = Duration::from_millis(5);
 /// A supervisor must get back to its signals.
 const MAX_PAUSES: u32 = 100;
+const MAX_REMOVALS: u32 = 10;
 
 /// Its maker calls `release`.
 pub struct Lock {
@@ -83,10 +84,13 @@ impl Lock {
     }
 
     pub fn release(self, directory: &Handle, policy: DirPolicy) -> Attempt<()> {
-        guard::enter(directory, WRITE | ENTER, policy, || {
-            // A file that stays harms nothing.
-            let _ = remove::unlink(directory, &self.entry, policy);
-            Ok(())
-        })
+        // Another run may close the directory under this one. A file that still stays harms nothing.
+        for _ in 0..MAX_REMOVALS {
+            let unlink = || Ok(remove::unlink(directory, &self.entry, policy).is_ok());
+            if guard::enter(directory, WRITE | ENTER, policy, unlink)? {
+                break;
+            }
+        }
+        Ok(())
     }
 }

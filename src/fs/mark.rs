@@ -43,7 +43,7 @@ pub fn take(entry: &Handle, now: &FileStat, policy: DirPolicy) -> Attempt<bool> 
         Err(errno @ (Errno::EINVAL | Errno::EOVERFLOW)) => Err(problem!(DestinationUnwritable,
             "{} cannot enter {}", access::who(), show(&entry.path);
             "it is {}, and this user namespace or file system lacks the group {gid}, which \
-             root with CHOWN alone needs to borrow it: {}", attributes(&entry.stat), reason(errno);
+             root with CHOWN alone needs to enter it: {}", attributes(&entry.stat), reason(errno);
             "add DAC_OVERRIDE or SETUID to capabilities.add (with Docker, --cap-add)")
         .into()),
         Err(_) => Ok(false),

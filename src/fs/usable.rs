@@ -12,6 +12,7 @@ use super::policy::DirPolicy;
 use super::policy::Effect;
 use super::retry::{Attempt, with_retries};
 use super::{failure, walk};
+use crate::plan::SYSTEM_DIRECTORIES;
 use crate::report::{self, Problem, Result, attributes, problem, show};
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
@@ -177,10 +178,18 @@ impl App {
                 "if it should be uid {uid}'s with mode 0{:o}, restore that with chown and chmod; \
                  otherwise choose a destination outside it", policy.dir_mode);
         }
-        problem!(DestinationUnusable, "{app} cannot {verb} {path}";
-            "{blamed} is {found}";
-            "if that is the app's own, give it to uid {uid} with --own {blamed}; \
-             otherwise open it with chmod in the image, or choose a destination outside it")
+        let mut fix =
+            "open it with chmod in the image, or choose a destination outside it".to_owned();
+        // --own would refuse one of these.
+        if !SYSTEM_DIRECTORIES
+            .iter()
+            .any(|system| obstacle.path == Path::new(system))
+        {
+            fix = format!(
+                "if that is the app's own, give it to uid {uid} with --own {blamed}; otherwise {fix}"
+            );
+        }
+        problem!(DestinationUnusable, "{app} cannot {verb} {path}"; "{blamed} is {found}"; "{fix}")
     }
 }
 

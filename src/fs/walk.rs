@@ -235,7 +235,7 @@ pub fn open_entry(
         restore(&entry, mark, parent, policy)?;
         entry = entry.refreshed().map_err(unwritable)?;
         report::step(format_args!(
-            "restored {}, which another run had borrowed, from {before} to {}",
+            "restored {} from {before} to {}, which a killed run had left undone",
             show(&entry.path),
             attributes(&entry.stat)
         ));

@@ -58,7 +58,7 @@ static HOME: Opt<PathBuf> = Opt::new("home", "DIR", |word| word.path())
 pub static KEEP_HOME: Opt<PathBuf> = Opt::new("keep-home", "DIR", |word| word.path())
     .repeatable()
     .commands(&[Command::Prepare])
-    .help("keep a writable home, or one that the app's volume at DIR touches");
+    .help("leave the home alone if it is writable, or overlaps the app's volume DIR");
 
 static WORKDIR: Opt<Destination> = Opt::new("workdir", "DIR", Destination::parse)
     .repeatable()

@@ -146,7 +146,7 @@ fn cannot_be(pid: Pid, credentials: &Credentials, errno: Errno) -> Problem {
 
 fn cannot_look(pid: Pid, errno: Errno) -> Problem {
     problem!(ProcessUnreadable, "cannot look into process {pid}";
-        "{}: the kernel closes a process that has changed its own ids, has forbidden core dumps, \
+        "{}: the kernel hides a process that has changed its own ids, has forbidden core dumps, \
          or has capabilities that podprep lacks", reason(errno);
         "run it as root with SYS_PTRACE: kubectl debug --profile general \
          (with Docker, --cap-add SYS_PTRACE)")

@@ -3,7 +3,7 @@
 use crate::files::source::envsubst;
 use crate::files::source::export::{Change, Variables};
 use crate::files::source::resolve::Sources;
-use crate::files::source::value::Reader;
+use crate::files::source::value::ValueReader;
 use crate::fs::DirPolicy;
 use crate::fs::usable::App;
 use crate::plan::{FileOptions, Glob, Origin, Rule, Watch};
@@ -27,7 +27,7 @@ impl Work<'_> {
         sources: &mut Sources,
         warnings: &mut Vec<Problem>,
     ) -> Result<Vec<Change>> {
-        let mut reader = Reader { sources, warnings };
+        let mut reader = ValueReader { sources, warnings };
         self.variables.changes(&mut reader)
     }
 }

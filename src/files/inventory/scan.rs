@@ -10,7 +10,7 @@ use crate::files::source::export::Variables;
 use crate::files::source::failure;
 use crate::files::source::resolve::{Found, Sources};
 use crate::files::source::template::{self, Syntax};
-use crate::files::source::value::Reader;
+use crate::files::source::value::ValueReader;
 use crate::fs::access::FileType;
 use crate::fs::failure::unexpanded_pattern;
 use crate::fs::kubelet::GENERATION_LINK;
@@ -170,14 +170,14 @@ impl Scan<'_> {
             return Ok(vec![Part::File(file)]);
         }
         let sources = &mut *self.sources;
-        let mut reader = Reader { sources, warnings };
+        let mut reader = ValueReader { sources, warnings };
         let syntax = match self.job.options.envsubst {
             true => Syntax::Envsubst,
             false => Syntax::Podprep(Escape::of_name(
                 bytes::split_path(result).1.as_encoded_bytes(),
             )),
         };
-        let look_up = |name: &[u8], reader: &mut Reader<'_>| self.variables.get(name, reader);
+        let look_up = |name: &[u8], reader: &mut ValueReader<'_>| self.variables.get(name, reader);
         template::expand_file((&file, named), syntax, &look_up, &mut reader)
     }
 

@@ -36,7 +36,7 @@ impl Batch<'_> {
     pub fn publish(&mut self, sets: &[Set<'_>]) -> Attempt<()> {
         // A key that has changed from `a` to `a/b`, or back, waits for the removal of the old one.
         if self.round(sets)? && self.round(sets)? {
-            let cause = "the types of its names keep changing";
+            let cause = "a name in it keeps changing between a file and a directory";
             return Err(Failure::Collision(failure::in_the_way(
                 &sets[0].path,
                 cause,

@@ -278,7 +278,7 @@ impl<'a> Survey<'a> {
         };
         let name = bytes::below(&obstacle.path, &root.path).unwrap_or_default();
         let problem = walk::no_directory(&self.set.path_of(directory), obstacle, parent);
-        self.go_round(bytes::as_path(name), obstacle, feed, problem)
+        self.skip_obstacle(bytes::as_path(name), obstacle, feed, problem)
     }
 
     /// `nearest` is the last directory on the way that exists.
@@ -339,7 +339,7 @@ impl<'a> Survey<'a> {
         };
         if entry.is_directory() {
             let problem = failure::in_the_way(&entry.path, "a directory has that name");
-            return self.go_round(&key.name, entry, key.feed, problem);
+            return self.skip_obstacle(&key.name, entry, key.feed, problem);
         }
         let occasion = self.set.feeds[key.feed].occasion;
         let lines = key::named(&self.old_lines, &key.name);
@@ -415,7 +415,7 @@ impl<'a> Survey<'a> {
     }
 
     /// For something of the wrong type that has the name `name`. At a start that is `problem`.
-    fn go_round(
+    fn skip_obstacle(
         &mut self,
         name: &Path,
         obstacle: &Handle,

@@ -10,7 +10,7 @@ use super::listing::{Entry, Listing};
 use super::resolve::Found;
 use super::template::expand_assignment;
 use super::text::refuse_utf16;
-use super::value::{self, Reader};
+use super::value::{self, ValueReader};
 use crate::bytes;
 use crate::fs::access::FileType;
 use crate::plan::{Assignment, Environment, Export};
@@ -49,12 +49,12 @@ impl Variables<'_> {
         self.exports.is_empty() && self.assignments.is_empty() && self.required.is_empty()
     }
 
-    pub fn get(&self, name: &[u8], reader: &mut Reader<'_>) -> Result<Option<Vec<u8>>> {
+    pub fn get(&self, name: &[u8], reader: &mut ValueReader<'_>) -> Result<Option<Vec<u8>>> {
         self.get_after(self.assignments, name, reader)
     }
 
     /// What the options do to the environment, in order.
-    pub fn changes(&self, reader: &mut Reader<'_>) -> Result<Vec<Change>> {
+    pub fn changes(&self, reader: &mut ValueReader<'_>) -> Result<Vec<Change>> {
         let mut changes = Changes::default();
         for export in self.exports {
             match export {
@@ -87,7 +87,7 @@ impl Variables<'_> {
         &self,
         assignments: &[Assignment],
         name: &[u8],
-        reader: &mut Reader<'_>,
+        reader: &mut ValueReader<'_>,
     ) -> Result<Option<Vec<u8>>> {
         if let Some(index) = assignments.iter().rposition(|it| it.name == name) {
             return self
@@ -109,9 +109,10 @@ impl Variables<'_> {
         &self,
         assignment: &Assignment,
         earlier: &[Assignment],
-        reader: &mut Reader<'_>,
+        reader: &mut ValueReader<'_>,
     ) -> Result<Vec<u8>> {
-        let look_up = |name: &[u8], reader: &mut Reader<'_>| self.get_after(earlier, name, reader);
+        let look_up =
+            |name: &[u8], reader: &mut ValueReader<'_>| self.get_after(earlier, name, reader);
         let parts = expand_assignment(assignment, &look_up, reader)?;
         value_of(&assignment.name, &parts, "its VALUE", reader)
     }
@@ -121,7 +122,7 @@ impl Variables<'_> {
         &self,
         export: &Export,
         wanted: &[u8],
-        reader: &mut Reader<'_>,
+        reader: &mut ValueReader<'_>,
     ) -> Result<Option<Vec<u8>>> {
         let file = match export {
             Export::File { name, file } if name == wanted => reader.file(file)?,
@@ -147,7 +148,7 @@ impl Variables<'_> {
     }
 
     /// The convention of Docker's official images, down to an empty variable counting as unset.
-    fn named_file(&self, name: &[u8], reader: &mut Reader<'_>) -> Result<Option<SourceFile>> {
+    fn named_file(&self, name: &[u8], reader: &mut ValueReader<'_>) -> Result<Option<SourceFile>> {
         let file_variable = file_variable(name);
         let Some(path) = self.starting.non_empty(&file_variable) else {
             return Ok(None);
@@ -166,7 +167,7 @@ impl Variables<'_> {
     }
 
     /// Names all that are missing, so that one failed start is enough to learn of them.
-    fn check_required(&self, reader: &mut Reader<'_>) -> Result<()> {
+    fn check_required(&self, reader: &mut ValueReader<'_>) -> Result<()> {
         let mut missing = String::new();
         let mut alternatives = String::new();
         for wanted in self.required {
@@ -212,7 +213,7 @@ fn file_variable(name: &[u8]) -> Vec<u8> {
     [name, b"_FILE"].concat()
 }
 
-fn open_directory(named: &Path, reader: &mut Reader<'_>) -> Result<Found> {
+fn open_directory(named: &Path, reader: &mut ValueReader<'_>) -> Result<Found> {
     match reader.sources.resolve(named) {
         Ok(root) if FileType::of(&root.stat) == FileType::Directory => Ok(root),
         Ok(_) => Err(failure::unreadable(named, Errno::ENOTDIR)),
@@ -221,7 +222,11 @@ fn open_directory(named: &Path, reader: &mut Reader<'_>) -> Result<Found> {
 }
 
 /// Every file becomes a variable, as under `envFrom`.
-fn export_directory(named: &Path, changes: &mut Changes, reader: &mut Reader<'_>) -> Result<()> {
+fn export_directory(
+    named: &Path,
+    changes: &mut Changes,
+    reader: &mut ValueReader<'_>,
+) -> Result<()> {
     let root = open_directory(named, reader)?;
     reader.sources.note_root(&root);
     let changes_before = changes.list.len();
@@ -247,7 +252,11 @@ fn export_directory(named: &Path, changes: &mut Changes, reader: &mut Reader<'_>
 
 /// None unless it is a regular file. A link may not leave the directory, or whoever can write
 /// there could have root read any file into a variable.
-fn exported_entry(path: &Path, root: &Found, reader: &mut Reader<'_>) -> Result<Option<Vec<u8>>> {
+fn exported_entry(
+    path: &Path,
+    root: &Found,
+    reader: &mut ValueReader<'_>,
+) -> Result<Option<Vec<u8>>> {
     let found = reader
         .sources
         .resolve(path)
@@ -265,12 +274,17 @@ fn exported_entry(path: &Path, root: &Found, reader: &mut Reader<'_>) -> Result<
     file_value(bytes::split_path(path).1.as_encoded_bytes(), file, reader).map(Some)
 }
 
-fn file_value(name: &[u8], file: SourceFile, reader: &mut Reader<'_>) -> Result<Vec<u8>> {
+fn file_value(name: &[u8], file: SourceFile, reader: &mut ValueReader<'_>) -> Result<Vec<u8>> {
     let source = show(&failure::as_mounted(&file.path)).to_string();
     value_of(name, &[Part::File(file)], &source, reader)
 }
 
-fn value_of(name: &[u8], parts: &[Part], source: &str, reader: &mut Reader<'_>) -> Result<Vec<u8>> {
+fn value_of(
+    name: &[u8],
+    parts: &[Part],
+    source: &str,
+    reader: &mut ValueReader<'_>,
+) -> Result<Vec<u8>> {
     let overhead = name.len() as u64 + 2;
     if parts
         .iter()

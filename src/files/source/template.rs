@@ -6,7 +6,7 @@
 use super::content::{Part, SourceFile};
 use super::placeholder::{Piece, next_piece, shell_variable, split_default};
 use super::text::refuse_utf16;
-use super::value::{self, Reader};
+use super::value::{self, ValueReader};
 use super::{envsubst, failure};
 use crate::bytes;
 use crate::plan::{Assignment, Escape, Meaning, Variable, segments};
@@ -24,7 +24,7 @@ enum Origin<'a> {
 }
 
 /// Gives a variable's value, which may take the reading of a file.
-pub type LookUp<'a> = &'a dyn Fn(&[u8], &mut Reader<'_>) -> Result<Option<Vec<u8>>>;
+pub type LookUp<'a> = &'a dyn Fn(&[u8], &mut ValueReader<'_>) -> Result<Option<Vec<u8>>>;
 
 #[derive(Clone, Copy)]
 pub enum Syntax {
@@ -39,7 +39,7 @@ struct Expansion<'a, 'r> {
     /// Where the present piece begins.
     offset: usize,
     look_up: LookUp<'a>,
-    reader: &'a mut Reader<'r>,
+    reader: &'a mut ValueReader<'r>,
 }
 
 /// Whether the text so far ends inside a JSON string.
@@ -54,7 +54,7 @@ pub fn expand_file(
     (template, named): (&SourceFile, &Path),
     syntax: Syntax,
     look_up: LookUp<'_>,
-    reader: &mut Reader<'_>,
+    reader: &mut ValueReader<'_>,
 ) -> Result<Vec<Part>> {
     if template.length > MAX_TEMPLATE_BYTES as u64 {
         return Err(too_large(Origin::File(named)));
@@ -72,7 +72,7 @@ pub fn expand_file(
 pub fn expand_assignment(
     assignment: &Assignment,
     look_up: LookUp<'_>,
-    reader: &mut Reader<'_>,
+    reader: &mut ValueReader<'_>,
 ) -> Result<Vec<Part>> {
     let origin = Origin::Assignment(&assignment.name);
     Expansion::new(origin, &assignment.template, look_up, reader).run(Escape::Raw)
@@ -83,7 +83,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
         origin: Origin<'a>,
         text: &'a [u8],
         look_up: LookUp<'a>,
-        reader: &'a mut Reader<'r>,
+        reader: &'a mut ValueReader<'r>,
     ) -> Self {
         Expansion {
             origin,
@@ -266,7 +266,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
     fn is_set(&self, name: &[u8]) -> bool {
         let (sources, warnings) = (&mut Default::default(), &mut Vec::new());
         matches!(
-            (self.look_up)(name, &mut Reader { sources, warnings }),
+            (self.look_up)(name, &mut ValueReader { sources, warnings }),
             Ok(Some(_))
         )
     }

@@ -9,12 +9,12 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 /// Reads values, all from one state of the sources, and gathers what is odd about them.
-pub struct Reader<'a> {
+pub struct ValueReader<'a> {
     pub sources: &'a mut Sources,
     pub warnings: &'a mut Vec<Problem>,
 }
 
-impl Reader<'_> {
+impl ValueReader<'_> {
     /// The file must exist, and its final newlines do not count.
     pub fn file(&mut self, path: &Path) -> Result<SourceFile> {
         let found = self.sources.resolve(path);
@@ -47,7 +47,7 @@ impl Reader<'_> {
         self.sources.last_volume = None;
         Err(
             problem!(SourceEmpty, "{} is empty", show(&failure::as_mounted(&file.path));
-            "it is to give a value, and has nothing but line ends at most";
+            "it should hold a value, and has only line ends or nothing";
             "{fix}"),
         )
     }

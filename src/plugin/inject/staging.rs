@@ -156,7 +156,8 @@ impl<'a> Staging<'a> {
                 }
                 let source = path.split('/').next().unwrap_or_default();
                 let Some(&source) = in_order.iter().find(|name| **name == source) else {
-                    let reason = format!("this mount is of a copy of no volume: {source} is gone");
+                    let reason =
+                        format!("this mount is of a copy of the volume {source}, which is gone");
                     return Err(Invalid::new(node.line, reason));
                 };
                 if !request.watches() && pod.volumes[source].has_token {

@@ -16,7 +16,7 @@ use crate::plugin::output::report;
 
 /// Each Job and pod of one trial has this label, with one value.
 const LABEL: &str = "podprep/try";
-const POLL: Duration = Duration::from_millis(400);
+const POLL: Duration = Duration::from_secs(1);
 /// Long enough to read a Job's logs after its end.
 const SECONDS_TO_READ: u64 = 15;
 
@@ -164,7 +164,7 @@ impl Drop for Jobs<'_> {
             );
         }
         let selector = format!("--selector={LABEL}={}", self.id);
-        for _ in 0..50 {
+        for _ in 0..30 {
             let is_left =
                 |kind| list(self.kubectl, &[kind, &selector]).is_ok_and(|it| !it.is_empty());
             if !is_left("pods") && !is_left("jobs.batch") {

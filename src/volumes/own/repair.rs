@@ -75,7 +75,7 @@ impl<'a> Repair<'a> {
             return Ok(());
         }
         let left = match job.policy.is_dry_run() {
-            true => self.foretell(stat, wanted),
+            true => self.predict(stat, wanted),
             false => match self.apply(entry, wanted, inherited) {
                 Err(errno) if is_gone(errno) => return Ok(()),
                 left => left.map_err(|errno| failure::call_failed(&entry.path, errno))?,
@@ -132,7 +132,7 @@ impl<'a> Repair<'a> {
     }
 
     /// What the kernel would leave wrong.
-    fn foretell(&self, stat: &FileStat, wanted: Changes) -> Changes {
+    fn predict(&self, stat: &FileStat, wanted: Changes) -> Changes {
         let euid = self.job.policy.euid;
         if euid == 0 {
             return Changes::default();

@@ -122,7 +122,7 @@ impl Subreaper {
             // With podprep's end open here too, its death would go unseen. The child never returns
             // from `spawn`, so the descriptor is not closed twice.
             let _ = close(socket.as_raw_fd());
-            subreaper::keep(command, launcher, subreapers_end.as_fd());
+            subreaper::run_attempt(command, launcher, subreapers_end.as_fd());
             0
         })?;
         let message = Vec::new();

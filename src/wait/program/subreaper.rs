@@ -34,7 +34,7 @@ pub trait Launcher {
 }
 
 /// Runs the program once, and writes the `Outcome` to `parent`.
-pub fn keep(command: &[OsString], launcher: &dyn Launcher, parent: BorrowedFd<'_>) {
+pub fn run_attempt(command: &[OsString], launcher: &dyn Launcher, parent: BorrowedFd<'_>) {
     let outcome = run(command, launcher, parent).unwrap_or_else(Outcome::CannotRun);
     let _ = bytes::write_all(parent, &outcome.encode());
 }

@@ -70,7 +70,7 @@ fn find(plan: &Waiting, grace: Duration) -> Result<Vec<Sidecar>> {
     let mut found = injected_sidecars(readable);
     if found.is_empty() && is_on_host_network() {
         report::step(format_args!(
-            "--mesh auto goes by no listener, since the pod has the host's network"
+            "--mesh auto ignores listening ports, since the pod has the host's network"
         ));
     } else if found.is_empty() {
         if let Err(errno) = annotations {

@@ -38,7 +38,8 @@ cmd_up() {
     write_credentials
     write_node_config
 
-    setsid --fork env -i PATH="$NODE_PATH" CLUSTER_DIR="$STATE" CLUSTER_TOOLS="$TOOLS" \
+    # The daemons share few processors with the tests, so they collect their garbage less often.
+    setsid --fork env -i GOGC=400 PATH="$NODE_PATH" CLUSTER_DIR="$STATE" CLUSTER_TOOLS="$TOOLS" \
         "$SELF" _launch </dev/null >"$STATE/logs/node.log" 2>&1
     retry 20 test -e "$STATE/logs/containerd.log" || die "the node did not start: $(<"$STATE/logs/node.log")"
     await containerd cmd_ctr version

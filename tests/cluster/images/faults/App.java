@@ -17,7 +17,8 @@ public class App {
             case "serve" -> {
                 File.createTempFile("upload", null);
                 logIn();
-                Thread.sleep(3_600_000);
+                var server = new java.net.ServerSocket(8080);
+                while (true) server.accept().close();
             }
         }
     }

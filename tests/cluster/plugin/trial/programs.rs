@@ -101,7 +101,7 @@ fn a_jvm_that_needs_tmp_and_a_user_name() {
         "/faults/App.java",
         "serve",
     ];
-    let app = json!({"name": "app", "image": "programs:local", "command": command});
+    let app = server("programs:local", &command, 8080);
     let spec = json!({"securityContext": {"runAsUser": 1000610000}, "containers": [app]});
     let (patch, _) = harden(&Namespace::restricted("try-jvm"), spec);
     assert_eq!(
@@ -123,8 +123,10 @@ fn git_over_ssh_with_a_secrets_key() {
         "export GIT_SSH_COMMAND='ssh -i /keys/id_ed25519 -o UserKnownHostsFile=/keys/known_hosts'
          git clone git@{server}:app.git /srv/checkout; echo cloned; exec sleep 3600"
     );
-    let more =
-        json!({"image": "debian:local", "volumeMounts": [{"name": "keys", "mountPath": "/keys"}]});
+    let probe =
+        json!({"exec": {"command": ["pidof", "sleep"]}, "periodSeconds": 2, "timeoutSeconds": 10});
+    let mounts = json!([{"name": "keys", "mountPath": "/keys"}]);
+    let more = json!({"image": "debian:local", "readinessProbe": probe, "volumeMounts": mounts});
     let spec = json!({
         "securityContext": {"runAsUser": 1000610000},
         "containers": [with(shell("app", &script), more)],

@@ -14,7 +14,7 @@ use nix::unistd::execv;
 use std::ffi::{CStr, CString};
 use std::ptr;
 
-pub enum Trial {
+pub enum DryExec {
     Started,
     Refused(Errno),
     /// The exec failed when the old program was already gone.
@@ -23,23 +23,23 @@ pub enum Trial {
     Impossible,
 }
 
-pub fn exec(program: &CStr, arguments: &[CString]) -> Trial {
+pub fn exec(program: &CStr, arguments: &[CString]) -> DryExec {
     // While SIGCHLD is ignored, a child's exit code is lost.
     signals::set_disposition(SIGCHLD, signals::Disposition::Default);
     let Ok(child) = process::spawn(|| exec_traced(program, arguments)) else {
-        return Trial::Impossible;
+        return DryExec::Impossible;
     };
     let signal = match waitpid(child, None) {
-        Ok(WaitStatus::Exited(_, errno @ 1..)) => return Trial::Refused(Errno::from_raw(errno)),
+        Ok(WaitStatus::Exited(_, errno @ 1..)) => return DryExec::Refused(Errno::from_raw(errno)),
         Ok(WaitStatus::Stopped(_, signal)) => signal as i32,
-        _ => return Trial::Impossible,
+        _ => return DryExec::Impossible,
     };
     let _ = signals::send(child, SIGKILL);
     let _ = waitpid(child, None);
     match signal {
-        SIGTRAP => Trial::Started,
-        SIGSEGV => Trial::Crashed,
-        _ => Trial::Impossible,
+        SIGTRAP => DryExec::Started,
+        SIGSEGV => DryExec::Crashed,
+        _ => DryExec::Impossible,
     }
 }
 
