@@ -7,7 +7,7 @@ use super::volumes::Paths;
 use super::{accounts, following, places, staging, volumes, waiting};
 use crate::exec::Environment;
 use crate::fs::Effect;
-use crate::identity::{self};
+use crate::identity;
 use crate::interrupt;
 use crate::plan::{Plan, Watch};
 use crate::report::Result;

@@ -2,8 +2,7 @@
 
 use super::context::Context;
 use crate::files;
-use crate::fs::Effect;
-use crate::fs::{DirPolicy, walk};
+use crate::fs::{DirPolicy, Effect, walk};
 use crate::plan::{Destination, FileOptions, Origin, Own, Owner, Plan, Seed};
 use crate::report::{self, Result, Table, problem, show};
 use crate::volumes::{self, Outcome, OwnJob, SeedJob, Spared};

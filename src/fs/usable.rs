@@ -8,11 +8,10 @@ use super::directory::mount_id;
 use super::guard::{self, Credentials};
 use super::handle::Handle;
 use super::mark::{Mark, Zone};
-use super::policy::DirPolicy;
-use super::policy::Effect;
+use super::policy::{DirPolicy, Effect};
 use super::retry::{Attempt, with_retries};
 use super::{failure, walk};
-use crate::plan::SYSTEM_DIRECTORIES;
+use crate::plan::is_system_path;
 use crate::report::{self, Problem, Result, attributes, problem, show};
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
@@ -181,10 +180,7 @@ impl App {
         let mut fix =
             "open it with chmod in the image, or choose a destination outside it".to_owned();
         // --own would refuse one of these.
-        if !SYSTEM_DIRECTORIES
-            .iter()
-            .any(|system| obstacle.path == Path::new(system))
-        {
+        if !is_system_path(&obstacle.path) {
             fix = format!(
                 "if that is the app's own, give it to uid {uid} with --own {blamed}; otherwise {fix}"
             );

@@ -15,6 +15,13 @@ pub const SYSTEM_DIRECTORIES: [&str; 24] = [
     "/usr/local", "/usr/sbin", "/usr/share", "/var", "/var/lib",
 ];
 
+/// By its spelling alone.
+pub fn is_system_path(path: &Path) -> bool {
+    SYSTEM_DIRECTORIES
+        .iter()
+        .any(|system| path == Path::new(system))
+}
+
 #[derive(Default)]
 pub struct Volumes {
     pub owned: Vec<Own>,
@@ -56,11 +63,7 @@ impl Own {
             path => path?,
         };
         // Links can spell these too, so the step looks again in the container.
-        let plain = without_dots(&path.path);
-        if SYSTEM_DIRECTORIES
-            .iter()
-            .any(|system| plain == Path::new(system))
-        {
+        if is_system_path(&without_dots(&path.path)) {
             return Err(
                 "that is a directory of the system; name the app's own directory \
                         below it, as /var/lib/app"

@@ -5,7 +5,7 @@
 
 use super::format::{Entry, Format};
 use super::kind::Kind;
-use super::mask::{self};
+use super::mask;
 use super::output;
 use super::problem::{Problem, Result};
 use super::settings::{LogSettings, Verbosity};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::plugin::error::{Error, Invalid};
 use crate::plugin::model::{Object, Pod};
-use crate::plugin::why::{Evidence, Family, template_keys};
+use crate::plugin::why::{Evidence, Family, nest, template_keys};
 use crate::plugin::yaml::Node;
 
 pub struct Subject {
@@ -69,8 +69,7 @@ impl Subject {
 
     /// A patch of the template, as one of the workload.
     pub fn nest(&self, patch: &Value) -> Value {
-        let keys = template_keys(&self.kind).iter().rev();
-        keys.fold(patch.clone(), |inner, key| json!({ *key: inner }))
+        nest(template_keys(&self.kind), patch.clone())
     }
 }
 

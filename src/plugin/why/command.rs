@@ -42,6 +42,12 @@ pub fn template_keys(kind: &str) -> &'static [&'static str] {
     }
 }
 
+/// A patch of a pod template, as one of the object in which `keys` lead to that template.
+pub fn nest(keys: &[&str], patch: Value) -> Value {
+    let keys = keys.iter().rev();
+    keys.fold(patch, |inner, key| json!({ *key: inner }))
+}
+
 impl Commands<'_> {
     /// The command, or the change in words where no command could make it.
     pub fn for_change(&self, change: &Change) -> String {
@@ -164,13 +170,7 @@ impl Commands<'_> {
 
     /// `keys` lead from the object that is patched to its pod template.
     fn patch_options(&self, change: &Change, keys: &[&str]) -> String {
-        let nested = |template: Value| {
-            let patch = keys
-                .iter()
-                .rev()
-                .fold(template, |inner, key| json!({ *key: inner }));
-            format!("-p {}", shell_word(&patch.to_string()))
-        };
+        let nested = |patch: Value| format!("-p {}", shell_word(&nest(keys, patch).to_string()));
         let name = match change {
             Change::Merge(template) => return nested(template.clone()),
             Change::NewPod => return nested(json!({})),

@@ -157,7 +157,7 @@ fn while_locked<T>(
     outcome.and_then(|value| released.map(|()| value))
 }
 
-/// SRC is missing, or cannot be read.
+/// For `or-empty`. A DST that exists stays as it is.
 fn make_empty(job: &SeedJob<'_>) -> Result<Outcome> {
     with_retries(|| {
         let (reached, _) = walk::locate(&job.destination, job.inner_policy())?;
@@ -172,6 +172,7 @@ fn make_empty(job: &SeedJob<'_>) -> Result<Outcome> {
     )))
 }
 
+/// SRC is missing, or cannot be read.
 fn without_source(job: &SeedJob<'_>, errno: Errno) -> Result<Outcome> {
     let source = show(job.source).to_string();
     let mut outcome = Outcome::plain(format!(
