@@ -9,7 +9,7 @@ use super::guard::{self, Credentials};
 use super::handle::Handle;
 use super::mark::{Mark, Zone};
 use super::policy::{DirPolicy, Effect};
-use super::retry::{Attempt, with_retries};
+use super::retry::{Attempt, Failure, with_retries};
 use super::{failure, walk};
 use crate::plan::is_system_path;
 use crate::report::{self, Problem, Result, attributes, problem, show};
@@ -70,9 +70,12 @@ impl App {
                 continue;
             }
             if let Some(obstacle) = self.find_obstacle(destination, path, wanted, policy)? {
-                return Ok(report::refuse(
-                    self.explain(path, &obstacle, wanted, policy),
-                )?);
+                let refusal = report::refuse(self.explain(path, &obstacle, wanted, policy));
+                // The walk has just cleared any such mark, so a living run has set it again.
+                if policy.may_borrow && Mark::of(&obstacle.stat, Zone::Above, policy).is_some() {
+                    return refusal.map_err(Failure::Collision);
+                }
+                return Ok(refusal?);
             }
         }
         Ok(())
