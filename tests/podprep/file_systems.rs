@@ -56,16 +56,11 @@ fn mounts_are_told_apart_without_statx() {
 #[ignore = "needs root and bindfs: tests/all"]
 fn on_a_share_that_refuses_chown_things_are_made_as_the_user() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("in/sub/key", "k")
-        .mkdir("server", 0o777)
-        .mkdir("share", 0o755);
-    // bindfs ends with the pid namespace.
+    sandbox.write("in/sub/key", "k").mkdir("server", 0o777);
     let run = |options: &str, capabilities| {
         sandbox
             .podprep(options)
-            .under("unshare --pid --fork --mount-proc")
-            .after("bindfs --chown-deny --chgrp-deny @/server @/share")
+            .with_share("--chown-deny --chgrp-deny")
             .with_capabilities(capabilities)
             .output()
     };

@@ -122,16 +122,11 @@ fn a_random_uid_repairs_its_own_modes_and_is_warned_of_the_rest() {
 fn a_share_that_refuses_or_ignores_chown_passes_if_the_user_can_write_it() {
     for policy in ["--chown-deny", "--chown-ignore"] {
         let sandbox = Sandbox::new();
-        sandbox
-            .write("server/file", "")
-            .chmod("server/file", 0o666)
-            .mkdir("share", 0o755);
-        // bindfs ends with the PID namespace.
+        sandbox.write("server/file", "").chmod("server/file", 0o666);
         let own = || {
             sandbox
                 .podprep("prepare --user 999 --own @/share")
-                .under("unshare --pid --fork --mount-proc")
-                .after(&format!("bindfs {policy} @/server @/share"))
+                .with_share(policy)
                 .output()
         };
         own()

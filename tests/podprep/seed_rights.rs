@@ -108,12 +108,10 @@ fn a_file_that_is_mounted_in_the_source_is_copied_and_a_directory_is_not() {
 #[ignore = "needs root and bindfs: tests/all"]
 fn on_a_share_that_refuses_chown_root_makes_the_copies_as_the_user() {
     let sandbox = image();
-    sandbox.mkdir("server", 0o777).mkdir("share", 0o755);
-    // bindfs ends with the PID namespace.
+    sandbox.mkdir("server", 0o777);
     sandbox
         .podprep("prepare --user 999:999 --seed @/src:@/share/new --seed @/src/app.conf:@/share/")
-        .under("unshare --pid --fork --mount-proc")
-        .after("bindfs --chown-deny --chgrp-deny @/server @/share")
+        .with_share("--chown-deny --chgrp-deny")
         .succeeds();
     for name in [
         "new",

@@ -4,16 +4,6 @@ use crate::seed::image;
 use crate::support::*;
 use std::os::unix::fs::MetadataExt;
 
-/// `@/share` shows `@/server`. bindfs ends with the PID namespace.
-fn on_share<'a>(sandbox: &'a Sandbox, policy: &str, options: &str) -> Run<'a> {
-    let run = sandbox
-        .podprep(options)
-        .under("unshare --pid --kill-child --mount-proc");
-    run.after(&format!(
-        "mkdir -p @/share; bindfs {policy} @/server @/share; \"$@\"; exit"
-    ))
-}
-
 #[test]
 #[ignore = "needs root and bindfs: tests/all"]
 fn own_counts_no_change_that_was_ignored() {
@@ -23,8 +13,9 @@ fn own_counts_no_change_that_was_ignored() {
     }
     sandbox.chmod("server", 0o777);
     for policy in ["--chown-deny", "--chown-ignore"] {
-        let outcome = on_share(&sandbox, policy, "prepare --user 999 --own @/share").succeeds();
-        outcome
+        let run = sandbox.podprep("prepare --user 999 --own @/share");
+        run.with_share(policy)
+            .succeeds()
             .says("0 changed")
             .warns("entries-unwritable")
             .says("cannot write 3 entries");
@@ -38,11 +29,11 @@ fn seed_takes_an_ignored_chown_for_a_refused_one() {
         let sandbox = image();
         sandbox.mkdir("server", 0o777);
         let run = |capabilities| {
-            let run = on_share(&sandbox, policy, "prepare --owner 999 --seed @/src:@/share");
-            run.with_capabilities(capabilities)
+            let run = sandbox.podprep("prepare --owner 999 --seed @/src:@/share");
+            run.with_share(policy).with_capabilities(capabilities)
         };
         run("chown").fails(73, "owner-refused");
-        assert!(sandbox.tree("server").is_empty());
+        assert_eq!(sandbox.tree("server"), [""; 0]);
         run("chown,setuid").succeeds();
         assert_eq!(sandbox.stat("server/app.conf").uid(), 999);
     }
@@ -55,7 +46,9 @@ fn another_uid_seeds_a_share_that_refuses_chmod_and_utimes() {
     sandbox.mkdir("server", 0o777);
     // As a CIFS mount does, it shows every file as root's and open to all.
     let policy = "--force-user=0 --perms=a+rwX --chmod-deny --chown-deny";
-    let run = on_share(&sandbox, policy, "prepare --seed @/src:@/share");
+    let run = sandbox
+        .podprep("prepare --seed @/src:@/share")
+        .with_share(policy);
     let run = run.under("strace -f -o /dev/null --inject=utimensat:error=EPERM");
     run.by_user(999, &[999]).succeeds().without_warning();
     assert_eq!(sandbox.tree("server"), sandbox.tree("src"));

@@ -100,6 +100,20 @@ impl<'a> Run<'a> {
         self.under("unshare --mount").after(script)
     }
 
+    /// Has bindfs show `@/server` at `@/share`, with these options. Needs root.
+    pub fn with_share(self, options: &str) -> Self {
+        // bindfs must end by itself. It hides a file that is unlinked while open, as the lock is,
+        // under a name that it may remove only after podprep has ended.
+        self.under("unshare --pid --kill-child --mount-proc")
+            .after(&format!(
+                "mkdir -p @/share
+                 bindfs -f {options} @/server @/share &
+                 until grep -q @/share /proc/mounts; do sleep 0.01; done
+                 status=0; \"$@\" || status=$?
+                 umount --lazy @/share; wait; exit $status"
+            ))
+    }
+
     /// Needs root.
     pub fn with_accounts(self, passwd: &str, group: &str) -> Self {
         self.sandbox
