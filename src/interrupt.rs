@@ -58,7 +58,7 @@ pub fn check() -> Result<()> {
 
 /// Stands in for `check` in a forked child. A stop signal that is pending there was forwarded to
 /// CMD, and must stay pending for it.
-pub fn forget_own() -> Result<()> {
+pub fn check_in_child() -> Result<()> {
     discard_write_signals();
     Ok(())
 }

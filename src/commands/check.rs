@@ -7,6 +7,7 @@ use crate::exec::Environment;
 use crate::fs::Effect;
 use crate::plan::Plan;
 use crate::report::{self, Result, Table, show};
+use crate::sys::process;
 use crate::{files, identity};
 use std::path::Path;
 
@@ -14,7 +15,7 @@ pub fn check(plan: &Plan, environment: &Environment) -> u8 {
     if let Err(problem) = volumes::require_named_owner(plan) {
         return report::fail(&problem);
     }
-    identity::forbid_core_dumps();
+    process::forbid_core_dumps();
     let mut table = Table::new(plan.messages.strictness);
     if let Err(problem) = Context::new(plan, environment, Effect::DryRun)
         .and_then(|context| check_container(context, &mut table))

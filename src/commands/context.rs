@@ -29,7 +29,7 @@ impl<'a> Context<'a> {
         let home = user.home.clone().or(inherited_home);
         let policy = DirPolicy::new(
             user.owner(plan.files.owner.as_ref())?,
-            plan.files.dir_mode,
+            plan.files.default_dir_mode(),
             effect,
         );
         let context = Context {
@@ -107,10 +107,7 @@ impl<'a> Context<'a> {
             self.policy_with(options)?,
         );
         let wanted = Wanted {
-            mode: options
-                .mode
-                .or(options.dir_mode)
-                .or(files.has_dir_mode.then_some(files.dir_mode)),
+            mode: options.mode.or(options.dir_mode).or(files.dir_mode),
             has_owner: options.owner.is_some() || files.owner.is_some(),
         };
         fs::make_directory(&path, wanted, &self.app(policy), policy)?;
@@ -162,7 +159,7 @@ impl<'a> Context<'a> {
             work.variables.starting.set(b"HOME", bytes::of_path(home));
         }
         for rule in &files.rules {
-            let mode = rule.options.mode.unwrap_or(files.mode);
+            let mode = files.mode_of(rule);
             let (path, policy) = (
                 self.path_of(&rule.destination)?,
                 self.policy_with(&rule.options)?,

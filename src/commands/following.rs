@@ -87,7 +87,7 @@ fn add_needs(
         });
     }
     for (path, policy) in directories {
-        let as_owner = guard::as_owner(*policy, || can_fill(path, *policy));
+        let as_owner = guard::as_owner(policy.owner, || can_fill(path, *policy));
         // Going back to uid 0 has raised the file capabilities again.
         capabilities::set_effective(&[])?;
         if as_owner == Some(true) {

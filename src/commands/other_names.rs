@@ -78,7 +78,7 @@ fn gosu(plan: &Plan, mut environment: Environment, inherited_mask: Signals) -> R
     if let Some(home) = &user.home {
         environment.set(b"HOME", bytes::of_path(home));
     }
-    let before_unblocking = interrupt::forget_own;
+    let before_unblocking = interrupt::check_in_child;
     exec::exec(
         &plan.command,
         &environment,

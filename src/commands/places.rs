@@ -28,7 +28,7 @@ pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
     } else {
         user.owner(None)?
     };
-    let policy = DirPolicy::new(owner, plan.files.dir_mode, context.policy.effect);
+    let policy = DirPolicy::new(owner, plan.files.default_dir_mode(), context.policy.effect);
     let is_for_another = owner.uid != user.uid;
     // True if the home is now that other uid's, so that podprep's own access to it proves nothing.
     let create = |path: &Path| -> Result<bool> {

@@ -12,6 +12,7 @@ use crate::interrupt;
 use crate::plan::{Plan, Watch};
 use crate::report::Result;
 use crate::supervise::{self, Refresher};
+use crate::sys::process;
 use crate::wait::{self, Waiter};
 
 pub fn prepare(plan: &Plan, environment: &Environment) -> Result<u8> {
@@ -36,7 +37,7 @@ pub fn prepare(plan: &Plan, environment: &Environment) -> Result<u8> {
 pub fn prepare_container<'a>(plan: &'a Plan, environment: &Environment) -> Result<Prepared<'a>> {
     let has_values = !plan.files.exports.is_empty() || !plan.variables.assignments.is_empty();
     if has_values || !plan.files.rules.is_empty() {
-        identity::forbid_core_dumps();
+        process::forbid_core_dumps();
     }
     let mut context = Context::new(plan, environment, Effect::Apply)?;
     identity::check_expected(&plan.identity, &context.user)?;

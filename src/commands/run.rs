@@ -90,7 +90,7 @@ fn prepare_and_start(
         None => user.become_parent(&[]),
     };
     let in_child = || {
-        let Err(problem) = become_command(interrupt::forget_own);
+        let Err(problem) = become_command(interrupt::check_in_child);
         report::fail(&problem)
     };
     let child = Child::start(supervision, in_child, become_parent)?;

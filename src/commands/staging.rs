@@ -16,7 +16,7 @@ pub fn stage<'a>(
     let (plan, work) = (context.plan, context.work(passwd)?);
     let strictness = plan.messages.strictness;
     let (has_files, has_variables) = (!work.jobs.is_empty(), !work.variables.is_empty());
-    files::warn_of_unused_modes(&work, plan.files.has_mode, strictness)?;
+    files::warn_of_unused_modes(&work, plan.files.mode, strictness)?;
     if plan.supervision.watch == Watch::All {
         files::warn_if_never_changing(plan, strictness)?;
     }
@@ -25,7 +25,7 @@ pub fn stage<'a>(
     }
     let (staged, follower) = files::stage(work, strictness)?;
     if has_files {
-        let (files, written) = (report::files(staged.files), staged.tally.written);
+        let (files, written) = (report::files(staged.files), staged.effects.written);
         report::step(format_args!("staged {files} ({written} written)"));
     }
     following::warn_if_locking_out(&staged, strictness)?;

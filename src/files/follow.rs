@@ -9,14 +9,14 @@
 //! so it is also tried again on a timer.
 
 use super::examine::examine;
+use super::history::History;
 use super::inventory::job::Work;
 use super::inventory::key::Key;
 use super::inventory::limits::Limits;
 use super::inventory::scan::Occasion;
 use super::inventory::set::{self, Candidate, Set};
 use super::keys::{Hold, has_pem_name};
-use super::memory::Memory;
-use super::publish::Tally;
+use super::publish::Effects;
 use super::source::content::Part;
 use super::source::look::Look;
 use super::source::resolve::Sources;
@@ -37,7 +37,7 @@ const WRITER_GRACE: Duration = Duration::from_secs(10);
 pub struct Follower<'a> {
     work: Work<'a>,
     jobs: Vec<Followed>,
-    memory: Memory,
+    history: History,
 }
 
 struct Followed {
@@ -59,8 +59,8 @@ impl<'a> Follower<'a> {
     pub(super) fn new(
         work: Work<'a>,
         looks: Vec<(usize, Look)>,
-        memory: Memory,
-        start: &Tally,
+        history: History,
+        start: &Effects,
     ) -> Option<Self> {
         let followed = |(index, look): (usize, Look)| Followed {
             index,
@@ -73,7 +73,11 @@ impl<'a> Follower<'a> {
             has_changed: false,
         };
         let jobs: Vec<Followed> = looks.into_iter().map(followed).collect();
-        (!jobs.is_empty()).then_some(Follower { work, jobs, memory })
+        (!jobs.is_empty()).then_some(Follower {
+            work,
+            jobs,
+            history,
+        })
     }
 
     /// Whether a source has changed in a way that the copies do not show yet.
@@ -87,8 +91,15 @@ impl<'a> Follower<'a> {
         let (mut sources, mut limits) = (Sources::default(), Limits::default());
         let mut has_files = true;
         for job in &self.jobs {
-            let tools = (&mut sources, &mut limits);
-            let keys = match start::scan(&self.work, job.index, Occasion::Refresh, tools).0 {
+            let keys = match start::scan(
+                &self.work,
+                job.index,
+                Occasion::Refresh,
+                &mut sources,
+                &mut limits,
+            )
+            .0
+            {
                 Ok(candidate) => candidate.scanned.keys,
                 Err(problem) if problem.kind == Kind::SourceUnreadable => return Some(false),
                 Err(_) => Vec::new(),
@@ -111,7 +122,7 @@ impl<'a> Follower<'a> {
         let is_due: Vec<bool> = self
             .jobs
             .iter()
-            .map(|job| job.is_due(&self.memory))
+            .map(|job| job.is_due(&self.history))
             .collect();
         if !is_due.contains(&true) {
             return false;
@@ -120,8 +131,13 @@ impl<'a> Follower<'a> {
         let (mut sources, mut limits) = (Sources::default(), Limits::default());
         let (mut scans, mut due) = (Vec::new(), Vec::new());
         for (job, is_due) in self.jobs.iter().zip(is_due) {
-            let tools = (&mut sources, &mut limits);
-            let (candidate, look) = start::scan(&self.work, job.index, Occasion::Refresh, tools);
+            let (candidate, look) = start::scan(
+                &self.work,
+                job.index,
+                Occasion::Refresh,
+                &mut sources,
+                &mut limits,
+            );
             if is_due || look.volumes != job.look.volumes || look.plain != job.look.plain {
                 due.push(job.index);
             }
@@ -160,7 +176,7 @@ impl<'a> Follower<'a> {
                 jobs.iter_mut()
                     .for_each(|job| job.retry = Some(Instant::now()));
             } else if indexes.iter().any(|index| due.contains(index)) {
-                has_changed |= refresh(set, &mut jobs, &mut sources, &mut self.memory);
+                has_changed |= refresh(set, &mut jobs, &mut sources, &mut self.history);
             }
         }
         has_changed
@@ -172,11 +188,11 @@ fn refresh(
     set: &mut Set<'_>,
     jobs: &mut [&mut Followed],
     sources: &mut Sources,
-    memory: &mut Memory,
+    history: &mut History,
 ) -> bool {
-    let mut tally = Tally::default();
-    let outcome = publish(set, sources, memory, &mut tally);
-    let (mut has_changed, mut has_recovered) = (tally.has_changed, false);
+    let mut effects = Effects::default();
+    let outcome = publish(set, sources, history, &mut effects);
+    let (mut has_changed, mut has_recovered) = (effects.has_changed, false);
     for job in jobs.iter_mut() {
         has_changed |= std::mem::take(&mut job.has_changed);
     }
@@ -193,7 +209,7 @@ fn refresh(
     }
     for job in jobs {
         has_recovered |= job.failure.take().is_some();
-        if tally.is_unfinished {
+        if effects.is_unfinished {
             job.try_again();
         } else {
             (job.retry, job.unfinished_since) = (None, None);
@@ -203,7 +219,7 @@ fn refresh(
         let files = report::files(set.keys.len());
         report::step(format_args!(
             "refreshed {files} ({} written)",
-            tally.written
+            effects.written
         ));
     }
     has_changed
@@ -212,17 +228,17 @@ fn refresh(
 fn publish(
     set: &mut Set<'_>,
     sources: &mut Sources,
-    memory: &mut Memory,
-    tally: &mut Tally,
+    history: &mut History,
+    effects: &mut Effects,
 ) -> Attempt<()> {
     set::refuse_conflicts(std::slice::from_ref(set))?;
-    let earlier: Vec<Hold> = memory.holds.iter().map(|(_, hold)| hold.clone()).collect();
+    let earlier: Vec<Hold> = history.holds.iter().map(|(_, hold)| hold.clone()).collect();
     let holds = examine(set, sources, &earlier)?.holds;
-    memory.note_holds(set, holds);
+    history.note_holds(set, holds);
     let sets = std::slice::from_ref(set);
     Ok(without_umask(|| {
         with_retries(
-            || match memory.publish(sets, sources, tally, Strictness::NONE) {
+            || match history.publish(sets, sources, effects, Strictness::NONE) {
                 // Waiting here would hold up the signals, so the next look tries again.
                 Err(Failure::Busy(problem)) => Err(Failure::Final(problem)),
                 outcome => outcome,
@@ -232,12 +248,12 @@ fn publish(
 }
 
 impl Followed {
-    fn is_due(&self, memory: &Memory) -> bool {
+    fn is_due(&self, history: &History) -> bool {
         let has_ended =
             |(job, hold): &(usize, Hold)| *job == self.index && hold.until <= SystemTime::now();
         self.unstable_looks > 0
             || self.retry.is_some_and(|retry| retry <= Instant::now())
-            || memory.holds.iter().any(has_ended)
+            || history.holds.iter().any(has_ended)
             || self.look.is_outdated()
     }
 

@@ -7,9 +7,9 @@
 
 mod examine;
 mod follow;
+mod history;
 mod inventory;
 mod keys;
-mod memory;
 mod preview;
 mod publish;
 mod source;

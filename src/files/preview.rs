@@ -1,7 +1,7 @@
 //! What other steps ask of staging without running it.
 
 use super::inventory::job::Work;
-use super::publish::{Destination, Stored};
+use super::publish::{Destination, StoredRecord};
 use crate::bytes;
 use crate::fs::Effect;
 use crate::fs::handle::Handle;
@@ -20,7 +20,7 @@ fn read_only(policy: DirPolicy) -> DirPolicy {
 
 /// What the record of the policy's owner lists in a directory, if it has one that can be read.
 pub fn recorded_paths(directory: &Handle, policy: DirPolicy) -> Vec<PathBuf> {
-    let Ok(Stored::Lines(lines)) = Destination::plain(directory, policy).read_record() else {
+    let Ok(StoredRecord::Lines(lines)) = Destination::plain(directory, policy).read_record() else {
         return Vec::new();
     };
     let path_of = |name: &Path| directory.path.iter().chain(name).collect();
@@ -30,11 +30,11 @@ pub fn recorded_paths(directory: &Handle, policy: DirPolicy) -> Vec<PathBuf> {
 /// `--mode` looks like `chmod`, and people give it for files that podprep does not stage.
 pub fn warn_of_unused_modes(
     work: &Work<'_>,
-    has_plain_mode: bool,
+    plain_mode: Option<u32>,
     strictness: Strictness,
 ) -> Result<()> {
     if !work.jobs.iter().any(|job| job.is_secret()) {
-        if has_plain_mode || !work.glob_modes.is_empty() {
+        if plain_mode.is_some() || !work.glob_modes.is_empty() {
             strictness.warn(unused_mode("nothing is staged"))?;
         }
         return Ok(());

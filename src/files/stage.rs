@@ -2,12 +2,12 @@
 
 use super::examine::examine;
 use super::follow::Follower;
+use super::history::History;
 use super::inventory::job::Work;
 use super::inventory::limits::Limits;
 use super::inventory::scan::Occasion;
 use super::inventory::set::Set;
-use super::memory::Memory;
-use super::publish::Tally;
+use super::publish::Effects;
 use super::source::export::Change;
 use super::source::look::Look;
 use super::source::resolve::Sources;
@@ -19,10 +19,13 @@ use crate::interrupt;
 use crate::report::{Kind, Result, Strictness};
 use std::path::PathBuf;
 
+/// Stands for the job of a warning about the variables, which belong to none.
+const NO_JOB: usize = usize::MAX;
+
 #[derive(Default)]
 pub struct Staged {
     pub files: usize,
-    pub tally: Tally,
+    pub effects: Effects,
     /// What `--export` and `--set` do to the environment, in order.
     pub variables: Vec<Change>,
     /// One of the OpenSSH private keys, if there are any.
@@ -33,11 +36,11 @@ pub struct Staged {
 
 /// Also returns a follower, if any source is to be followed.
 pub fn stage(work: Work<'_>, strictness: Strictness) -> Result<(Staged, Option<Follower<'_>>)> {
-    let (mut staged, mut memory) = (Staged::default(), Memory::default());
+    let (mut staged, mut history) = (Staged::default(), History::default());
     let outcome = without_umask(|| {
         with_retries(|| {
             let mut sources = Sources::default();
-            let outcome = attempt(&work, &mut sources, &mut memory, &mut staged, strictness);
+            let outcome = attempt(&work, &mut sources, &mut history, &mut staged, strictness);
             outcome.or_else(|failure| {
                 interrupt::check().map_err(Failure::Final)?;
                 sources.confirm()?;
@@ -47,10 +50,10 @@ pub fn stage(work: Work<'_>, strictness: Strictness) -> Result<(Staged, Option<F
     });
     let looks = outcome.inspect_err(|problem| {
         if matches!(problem.kind, Kind::SourceEmpty | Kind::SourceMissing) {
-            withdraw(&work, &mut memory);
+            withdraw(&work, &mut history);
         }
     })?;
-    let follower = Follower::new(work, looks, memory, &staged.tally);
+    let follower = Follower::new(work, looks, history, &staged.effects);
     Ok((staged, follower))
 }
 
@@ -58,7 +61,7 @@ pub fn stage(work: Work<'_>, strictness: Strictness) -> Result<(Staged, Option<F
 fn attempt(
     work: &Work<'_>,
     sources: &mut Sources,
-    memory: &mut Memory,
+    history: &mut History,
     staged: &mut Staged,
     strictness: Strictness,
 ) -> Attempt<Vec<(usize, Look)>> {
@@ -67,16 +70,16 @@ fn attempt(
     staged.variables = work.read_variables(sources, &mut warnings)?;
     sources.confirm()?;
     for warning in &warnings {
-        memory.warn(usize::MAX, warning, strictness)?;
+        history.warn(NO_JOB, warning, strictness)?;
     }
     staged.files = 0;
     for set in &mut sets {
         let examined = examine(set, sources, &[])?;
         staged.files += set.keys.len() + examined.held;
         staged.ssh_key = staged.ssh_key.take().or(examined.ssh_key);
-        memory.note_holds(set, examined.holds);
+        history.note_holds(set, examined.holds);
     }
-    memory.publish(&sets, sources, &mut staged.tally, strictness)?;
+    history.publish(&sets, sources, &mut staged.effects, strictness)?;
     sets.iter().try_for_each(start::require_usable)?;
 
     let mut followed = Vec::new();
@@ -101,18 +104,23 @@ fn attempt(
 
 /// A start fails on a source that is empty or missing. The keys that have left it go all the same,
 /// since another container may be reading them.
-fn withdraw(work: &Work<'_>, memory: &mut Memory) {
+fn withdraw(work: &Work<'_>, history: &mut History) {
     for (index, job) in work.jobs.iter().enumerate() {
         let _ = without_umask(|| {
             with_retries(|| {
                 let (mut sources, mut limits) = (Sources::default(), Limits::default());
                 let (candidate, _) =
-                    start::scan(work, index, Occasion::Refresh, (&mut sources, &mut limits));
+                    start::scan(work, index, Occasion::Refresh, &mut sources, &mut limits);
                 let (candidate, mut sets) = (candidate?, Vec::new());
                 if candidate.scanned.keys.is_empty() && start::has_run_before(job)? {
                     Set::join(&mut sets, candidate, work.glob_modes, &sources)?;
                 }
-                memory.publish(&sets, &mut sources, &mut Tally::default(), Strictness::NONE)
+                history.publish(
+                    &sets,
+                    &mut sources,
+                    &mut Effects::default(),
+                    Strictness::NONE,
+                )
             })
         });
     }

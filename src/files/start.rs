@@ -5,7 +5,7 @@ use super::inventory::limits::Limits;
 use super::inventory::scan::{Occasion, Scan};
 use super::inventory::set::{self, Candidate, Set};
 use super::publish::record::Listed;
-use super::publish::{Destination, Stored};
+use super::publish::{Destination, StoredRecord};
 use super::source::look::Look;
 use super::source::resolve::Sources;
 use crate::fs::access::{ENTER, READ};
@@ -20,7 +20,8 @@ pub fn scan<'a>(
     work: &'a Work<'_>,
     index: usize,
     occasion: Occasion,
-    (sources, limits): (&mut Sources, &mut Limits),
+    sources: &mut Sources,
+    limits: &mut Limits,
 ) -> (report::Result<Candidate<'a>>, Look) {
     let job = &work.jobs[index];
     let scanned = Scan {
@@ -58,7 +59,7 @@ pub fn sets<'a>(work: &'a Work<'_>, sources: &mut Sources) -> Attempt<(Vec<Set<'
             true => Occasion::Restart,
             false => Occasion::Start,
         };
-        let (candidate, look) = scan(work, index, occasion, (sources, &mut limits));
+        let (candidate, look) = scan(work, index, occasion, sources, &mut limits);
         candidates.push(candidate?);
         looks.push(look);
     }
@@ -77,7 +78,7 @@ pub fn has_run_before(job: &Job) -> Attempt<bool> {
     let (Some(root), Some(path)) = (reached.found(), job.source()) else {
         return Ok(false);
     };
-    let Stored::Lines(lines) = Destination::plain(root, job.policy).read_record()? else {
+    let StoredRecord::Lines(lines) = Destination::plain(root, job.policy).read_record()? else {
         return Ok(false);
     };
     let mut done = lines.iter().filter(|line| line.listed == Listed::Done);

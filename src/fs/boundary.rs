@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
-const SERVED: [&str; 9] = [
+const REMOTE_FILE_SYSTEMS: [&str; 9] = [
     "fuse", "nfs", "cifs", "smb", "ceph", "9p", "virtiofs", "lustre", "autofs",
 ];
 
@@ -38,7 +38,7 @@ impl Boundary {
                 mounts.push(MountBelow {
                     point: point.to_owned(),
                     is_read_only: mount.is_read_only,
-                    can_stall: SERVED
+                    can_stall: REMOTE_FILE_SYSTEMS
                         .iter()
                         .any(|it| mount.file_system.starts_with(it.as_bytes())),
                 });

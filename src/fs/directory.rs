@@ -31,7 +31,7 @@ struct Slot {
     inode: u64,
 }
 
-pub struct Listed<'a> {
+pub struct DirEntry<'a> {
     pub name: &'a OsStr,
     /// These two are false also where the file system does not tell.
     pub is_link: bool,
@@ -57,9 +57,9 @@ impl Entries {
         }
     }
 
-    pub fn next_entry(&mut self) -> nix::Result<Option<Listed<'_>>> {
+    pub fn next_entry(&mut self) -> nix::Result<Option<DirEntry<'_>>> {
         self.has_more()?;
-        Ok(self.batch.pop().map(|slot| Listed {
+        Ok(self.batch.pop().map(|slot| DirEntry {
             name: bytes::as_path(&self.names[slot.name]).as_os_str(),
             is_link: slot.file_type == FileType::Symlink,
             is_directory: slot.file_type == FileType::Directory,

@@ -15,13 +15,16 @@
 //! the third leaves the owner a permission that it could have given itself.
 
 use super::access::{self, READ, WRITE};
+use super::directory::as_nix;
 use super::handle::{Handle, chown};
 use super::policy::DirPolicy;
 use super::retry::Attempt;
 use super::{failure, mark};
+use crate::plan::Owner;
+use crate::sys::process;
 use caps::Capability;
 use nix::errno::Errno;
-use nix::sys::prctl;
+
 use nix::sys::stat::{FileStat, fstat};
 use nix::unistd::{AccessFlags, Gid, geteuid, getgroups, setfsgid, setfsuid, setgroups};
 use rustix::thread::{self, CapabilitySet};
@@ -70,14 +73,14 @@ pub fn act_as<T>(user: &Credentials, work: impl FnOnce() -> T) -> nix::Result<T>
 }
 
 /// Runs `work` with the owner's uid, if the kernel allows that.
-pub fn as_owner<T>(policy: DirPolicy, work: impl FnOnce() -> T) -> Option<T> {
-    let _acting = Acting::as_owner(policy)?;
+pub fn as_owner<T>(owner: Owner, work: impl FnOnce() -> T) -> Option<T> {
+    let _acting = Acting::as_owner(owner)?;
     Some(work())
 }
 
 /// Runs `work` with the owner's ids, or else as it is. Threads that it starts inherit them.
 pub fn preferring_owner<T>(policy: DirPolicy, work: impl FnOnce() -> T) -> T {
-    let _acting = Acting::as_owner(policy).inspect(Acting::keep_chown);
+    let _acting = Acting::as_owner(policy.owner).inspect(Acting::keep_chown);
     work()
 }
 
@@ -86,12 +89,13 @@ pub fn or_as<T>(uid: u32, mut call: impl FnMut() -> nix::Result<T>) -> nix::Resu
     let is_refused =
         |outcome: &nix::Result<T>| matches!(outcome, Err(Errno::EPERM | Errno::EACCES));
     let mut outcome = call();
-    for uid in [Some(uid), None] {
-        if !is_refused(&outcome) {
-            break;
-        }
-        if let Ok(acting @ Acting { uid: Some(_), .. }) =
-            &Acting::begin(uid.unwrap_or(geteuid().as_raw()), None)
+    if !is_refused(&outcome) {
+        return outcome;
+    }
+    for uid in [uid, geteuid().as_raw()] {
+        if is_refused(&outcome)
+            && let Ok(acting) = Acting::begin(uid, None)
+            && acting.uid.is_some()
         {
             acting.keep_chown();
             outcome = call();
@@ -165,7 +169,7 @@ pub fn enter<T>(
 ) -> Attempt<T> {
     let ask = || access::permits(directory.as_fd(), Path::new("."), wanted);
     if wanted.contains(WRITE)
-        && let Some(_acting) = Acting::as_owner(policy)
+        && let Some(_acting) = Acting::as_owner(policy.owner)
         && ask().is_ok()
     {
         return work();
@@ -193,7 +197,7 @@ fn with_access<T>(
     if ask() != Err(Errno::EACCES) {
         return work();
     }
-    let mut acting = Acting::as_owner(policy);
+    let mut acting = Acting::as_owner(policy.owner);
     let is_still_closed = acting.is_none() || ask().is_err();
     if is_still_closed && entry.uid() != policy.owner.uid {
         drop(acting.take());
@@ -221,7 +225,7 @@ impl<'a> Borrowed<'a> {
     fn begin(entry: &'a Handle, policy: DirPolicy) -> Attempt<Option<Borrowed<'a>>> {
         // The handle may have seen it while another run had it.
         let before = fstat(entry).unwrap_or(entry.stat);
-        if before.st_uid != policy.owner.uid && Some(before.st_uid) != policy.host {
+        if before.st_uid != policy.owner.uid && Some(before.st_uid) != policy.directory_owner {
             return Ok(None);
         }
         let is_taken = before.st_uid != access::fsuid() && mark::take(entry, &before, policy)?;
@@ -256,8 +260,7 @@ struct Acting {
 }
 
 impl Acting {
-    fn as_owner(policy: DirPolicy) -> Option<Acting> {
-        let owner = policy.owner;
+    fn as_owner(owner: Owner) -> Option<Acting> {
         Acting::begin(owner.uid, owner.group(None)).ok()
     }
 
@@ -289,7 +292,7 @@ impl Acting {
     /// Every change of credentials lets the process dump core again, and it holds secrets.
     fn forbid_core_dumps(&self) {
         if self.uid.is_some() || self.gid.is_some() {
-            let _ = prctl::set_dumpable(false);
+            process::forbid_core_dumps();
         }
     }
 }
@@ -314,7 +317,7 @@ fn raise(capabilities: &[Capability]) -> nix::Result<()> {
     if capabilities.is_empty() {
         return Ok(());
     }
-    let as_nix = |errno: rustix::io::Errno| Errno::from_raw(errno.raw_os_error());
+
     let mut sets = thread::capabilities(None).map_err(as_nix)?;
     for capability in capabilities {
         sets.effective |= CapabilitySet::from_bits_retain(capability.bitmask());

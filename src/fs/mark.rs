@@ -27,7 +27,7 @@ pub enum Zone {
     Inside,
 }
 
-/// What a killed run has left undone.
+/// What has to be put back.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Mark {
     pub is_taken: bool,

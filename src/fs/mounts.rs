@@ -13,6 +13,8 @@ const MAX_TABLE_BYTES: usize = 4 << 20;
 pub struct Mounts(OnceCell<Vec<u8>>);
 
 pub struct Mount<'a> {
+    /// The path in its file system of what is mounted, as the kernel writes it.
+    pub root: &'a [u8],
     pub point: Vec<u8>,
     pub is_read_only: bool,
     pub file_system: &'a [u8],
@@ -49,10 +51,12 @@ impl Mounts {
 
 fn parse_line(line: &[u8]) -> Option<Mount<'_>> {
     let mut fields = bytes::split(line, b' ');
-    let point = unescape(fields.nth(4)?);
+    let root = fields.nth(3)?;
+    let point = unescape(fields.next()?);
     let is_read_only = fields.next()?.starts_with(b"ro");
     let file_system = fields.skip_while(|field| *field != b"-").nth(1)?;
     Some(Mount {
+        root,
         point,
         is_read_only,
         file_system,

@@ -16,7 +16,7 @@ pub struct DirPolicy {
     pub owner: Owner,
     pub dir_mode: u32,
     /// Another of the run's owners, whose directory holds this one's files.
-    pub host: Option<u32>,
+    pub directory_owner: Option<u32>,
     /// podprep's own effective uid.
     pub euid: u32,
     pub effect: Effect,
@@ -30,7 +30,7 @@ impl DirPolicy {
         DirPolicy {
             owner,
             dir_mode,
-            host: None,
+            directory_owner: None,
             euid: geteuid().as_raw(),
             effect,
             may_borrow: effect == Effect::Apply,

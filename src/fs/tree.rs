@@ -5,7 +5,7 @@
 //! number of entries. It can be split for several threads. Each part keeps its ancestors open, so
 //! whichever lets go of a directory last knows that all below it is done.
 
-use super::directory::{Entries, Listed};
+use super::directory::{DirEntry, Entries};
 use super::handle::Handle;
 use std::sync::Arc;
 
@@ -19,11 +19,11 @@ pub struct Directory<S> {
     pub parent: Option<Arc<Directory<S>>>,
     pub depth: usize,
     /// Its count of references is the number of open directories.
-    census: Arc<()>,
+    open_count: Arc<()>,
 }
 
 pub enum Step<'a> {
-    Entry(Listed<'a>),
+    Entry(DirEntry<'a>),
     /// All below the directory is done.
     Leave,
 }
@@ -51,9 +51,9 @@ impl<S> Walk<S> {
             handle,
             state,
             depth: parent.as_ref().map_or(0, |parent| parent.depth + 1),
-            census: parent
+            open_count: parent
                 .as_ref()
-                .map(|parent| Arc::clone(&parent.census))
+                .map(|parent| Arc::clone(&parent.open_count))
                 .unwrap_or_default(),
             parent,
         };
@@ -92,7 +92,7 @@ impl<S> Walk<S> {
     /// How many directories all the parts hold open, beyond those that lead to this part's.
     pub fn open_elsewhere(&self) -> usize {
         self.listings.last().map_or(0, |(directory, _)| {
-            Arc::strong_count(&directory.census).saturating_sub(directory.depth + 1)
+            Arc::strong_count(&directory.open_count).saturating_sub(directory.depth + 1)
         })
     }
 }

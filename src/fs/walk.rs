@@ -235,7 +235,7 @@ pub fn open_entry(
         restore(&entry, mark, parent, policy)?;
         entry = entry.refreshed().map_err(unwritable)?;
         report::step(format_args!(
-            "restored {} from {before} to {}, which a killed run had left undone",
+            "restored {} from {before} to {}, after another run had borrowed it",
             show(&entry.path),
             attributes(&entry.stat)
         ));

@@ -21,5 +21,5 @@ pub use expect::check_expected;
 pub use nss_wrapper::nss_wrapper;
 pub use passwd::{Passwd, missing_entry};
 pub use places::{choose_home, choose_workdir, inherited_home, inherited_workdir};
-pub use privilege::forbid_core_dumps;
+
 pub use user::User;

@@ -15,17 +15,13 @@ use super::user::{Switch, User};
 use crate::fs::guard;
 use crate::plan::Owner;
 use crate::report::{Problem, Result, problem, reason};
+use crate::sys::process::forbid_core_dumps;
 use caps::Capability;
 use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::unistd::{self, Gid, Uid};
 
 const ROOT: Uid = Uid::from_raw(0);
-
-/// Also shuts out ptrace and /proc/PID/mem. Exec undoes it, so CMD is not affected.
-pub fn forbid_core_dumps() {
-    let _ = prctl::set_dumpable(false);
-}
 
 impl User {
     /// Runs `work` with the rights that CMD will have, so that the kernel judges each access.

@@ -16,14 +16,21 @@ pub struct Files {
     pub directories: Vec<(Destination, FileOptions)>,
     pub exports: Vec<Export>,
     /// The last plain `--mode`.
-    pub mode: u32,
-    /// Whether there was one.
-    pub has_mode: bool,
+    pub mode: Option<u32>,
     pub glob_modes: Vec<(Glob, u32)>,
-    pub dir_mode: u32,
-    /// Whether `--dir-mode` was given.
-    pub has_dir_mode: bool,
+    pub dir_mode: Option<u32>,
     pub owner: Option<UserSpec>,
+}
+
+impl Files {
+    pub fn mode_of(&self, rule: &Rule) -> u32 {
+        rule.options.mode.or(self.mode).unwrap_or(0o400)
+    }
+
+    /// For a directory whose option gives no mode of its own.
+    pub fn default_dir_mode(&self) -> u32 {
+        self.dir_mode.unwrap_or(0o700)
+    }
 }
 
 /// One `--copy`, `--concat` or `--template`.

@@ -25,6 +25,27 @@ impl Kubectl {
         result_of(arguments, output)
     }
 
+    /// `resource` may name a subresource, as `pods/log` does.
+    pub fn can_i(&self, verb: &str, resource: &str) -> Result<bool, Error> {
+        let (kind, part) = resource.split_once('/').unwrap_or((resource, ""));
+        let arguments = [
+            "auth",
+            "can-i",
+            verb,
+            kind,
+            &format!("--subresource={part}"),
+        ];
+        let output = self.command(&arguments).stdin(Stdio::inherit()).output();
+        // A no has the exit code of a failure.
+        if output
+            .as_ref()
+            .is_ok_and(|output| output.stdout.starts_with(b"no"))
+        {
+            return Ok(false);
+        }
+        result_of(&arguments, output).map(|_| true)
+    }
+
     /// With a manifest on its standard input, which kubectl reads whole before it prints.
     pub fn run_with(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>, Error> {
         let run = || {

@@ -14,15 +14,13 @@ pub mod yaml;
 
 use std::process::ExitCode;
 
-use output::report;
-
 /// The command line or the input cannot be used.
 const EXIT_UNUSABLE: u8 = 2;
 
 /// The program's `main`.
 pub fn kubectl_podprep() -> ExitCode {
     cli::run().unwrap_or_else(|error| {
-        report("error", error);
+        output::error(error);
         ExitCode::from(EXIT_UNUSABLE)
     })
 }

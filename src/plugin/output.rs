@@ -37,8 +37,20 @@ pub fn print(text: &str) -> Result<(), Error> {
     stdout.flush().map_err(Error::Output)
 }
 
-/// Writes one line to stderr. `level` is "error" or "warning".
-pub fn report(level: &str, message: impl Display) {
+pub fn note(message: impl Display) {
+    report("note", message);
+}
+
+pub fn warning(message: impl Display) {
+    report("warning", message);
+}
+
+pub fn error(message: impl Display) {
+    report("error", message);
+}
+
+/// Writes one line to stderr.
+fn report(level: &str, message: impl Display) {
     let message = printable(&message.to_string());
     // If stderr is closed, there is nowhere left to say so.
     let _ = writeln!(io::stderr(), "kubectl-podprep: {level}: {message}");

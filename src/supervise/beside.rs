@@ -71,7 +71,7 @@ fn follow(refresher: &mut Refresher<'_>, command: Pid, ready: &OwnedFd) -> u8 {
         if queue.take().is_some_and(|it| it.signal == SIGTERM) || getppid() != command {
             return 0;
         }
-        refresher.attend(None);
+        refresher.run_due(None);
     }
 }
 

@@ -73,7 +73,7 @@ pub fn supervise(
         // One SIGCHLD can stand for many children.
         for _ in 0..MAX_NEWS_PER_TURN {
             let news = match &mut tracer {
-                Some(tracer) => tracer.attend(),
+                Some(tracer) => tracer.next_news(),
                 None => process::reap_any().map(|(pid, exit)| News::Ended(pid, exit)),
             };
             has_more_news = news.is_some();
@@ -98,7 +98,7 @@ pub fn supervise(
         }
 
         if let Some(refresher) = &mut refresher {
-            refresher.attend(child.as_ref().and_then(Child::pid));
+            refresher.run_due(child.as_ref().and_then(Child::pid));
         }
     }
 }

@@ -23,7 +23,7 @@ impl<'a> Refresher<'a> {
     /// `first` is what the first staging did. Call this before CMD starts.
     pub fn new(follower: Follower<'a>, first: &Staged, plan: &'a Supervision) -> Refresher<'a> {
         let mut reloader = Reloader::new(plan);
-        if first.tally.has_changed {
+        if first.effects.has_changed {
             reloader.request_if_app_is_running();
         }
         Refresher {
@@ -52,13 +52,13 @@ impl<'a> Refresher<'a> {
         Ok(())
     }
 
-    /// When `attend` next has something to do.
+    /// When `run_due` next has something to do.
     pub(super) fn due(&self) -> Option<Instant> {
         poll::earliest(Some(self.next_look), self.reloader.due())
     }
 
     /// Looks if that is due, and tells the app of any change once it can be told.
-    pub(super) fn attend(&mut self, command: Option<Pid>) {
+    pub(super) fn run_due(&mut self, command: Option<Pid>) {
         if self.next_look <= Instant::now() && self.look() {
             self.reloader.request();
         }

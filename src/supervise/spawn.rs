@@ -6,9 +6,9 @@
 //! the end of the pipe and exits.
 
 use super::job_control::JobControl;
-use crate::identity::forbid_core_dumps;
 use crate::plan::{Isolation, Supervision};
 use crate::report::{self, Problem, Result};
+use crate::sys::process::forbid_core_dumps;
 use crate::sys::{process, signals, terminal};
 use crate::trace;
 use nix::fcntl::OFlag;
@@ -62,7 +62,7 @@ pub fn spawn(
             return 1;
         }
         if plan.trace
-            && let Err(problem) = trace::submit()
+            && let Err(problem) = trace::install_filter()
         {
             return report::fail(&problem);
         }

@@ -93,6 +93,11 @@ pub fn reap_any() -> Option<(Pid, Exit)> {
     Some((Pid::from_raw(pid), Exit::from_wait_status(status)))
 }
 
+/// Also shuts out ptrace and /proc/PID/mem. Exec undoes it, so CMD is not affected.
+pub fn forbid_core_dumps() {
+    let _ = nix::sys::prctl::set_dumpable(false);
+}
+
 /// Whether the exec of this program was a privileged one: by a set-id bit, by capabilities on its
 /// file, or by a security module's transition.
 pub fn gained_privilege_at_exec() -> bool {

@@ -73,7 +73,7 @@ fn uptime() -> Duration {
 
 /// The effective ids and capabilities, from /proc/PID/status, which any uid may read.
 #[derive(Debug, PartialEq)]
-pub struct Credentials {
+pub struct ProcessStatus {
     pub uid: u32,
     pub gid: u32,
     pub supplementary: Vec<u32>,
@@ -81,9 +81,9 @@ pub struct Credentials {
     pub capabilities: u64,
 }
 
-impl Credentials {
-    pub fn of(process: Pid) -> Option<Credentials> {
-        Credentials::parse(&std::fs::read(path(process, "status")).ok()?)
+impl ProcessStatus {
+    pub fn of(process: Pid) -> Option<ProcessStatus> {
+        ProcessStatus::parse(&std::fs::read(path(process, "status")).ok()?)
     }
 
     /// The primary gid, then the others.
@@ -95,7 +95,7 @@ impl Credentials {
         groups
     }
 
-    fn parse(status: &[u8]) -> Option<Credentials> {
+    fn parse(status: &[u8]) -> Option<ProcessStatus> {
         // The kernel escapes a newline in the program's name, so no line can be forged.
         let words = |label: &[u8]| {
             let mut lines = status.split(|byte| *byte == b'\n');
@@ -103,7 +103,7 @@ impl Credentials {
             Some(str::from_utf8(rest).ok()?.split_ascii_whitespace())
         };
         let groups = words(b"Groups:")?.map(|group| group.parse().ok());
-        Some(Credentials {
+        Some(ProcessStatus {
             uid: words(b"Uid:")?.nth(1)?.parse().ok()?,
             gid: words(b"Gid:")?.nth(1)?.parse().ok()?,
             supplementary: groups.collect::<Option<_>>()?,
@@ -138,13 +138,13 @@ mod tests {
 
     #[test]
     fn the_effective_ids_are_the_second_of_each_line() {
-        let expected = Credentials {
+        let expected = ProcessStatus {
             uid: 2,
             gid: 6,
             supplementary: vec![0, 1337],
             capabilities: 0x401,
         };
-        assert_eq!(Credentials::parse(STATUS), Some(expected));
+        assert_eq!(ProcessStatus::parse(STATUS), Some(expected));
     }
 
     #[test]
@@ -153,7 +153,7 @@ mod tests {
             assert_eq!(ProcessStat::parse(&STAT[..length], Duration::ZERO), None);
         }
         for length in 0..60 {
-            assert_eq!(Credentials::parse(&STATUS[..length]), None);
+            assert_eq!(ProcessStatus::parse(&STATUS[..length]), None);
         }
     }
 }

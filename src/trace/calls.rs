@@ -34,9 +34,9 @@ const OPEN_TO_WRITE: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT;
 const FCHMODAT2: c_long = 452;
 
 /// The variants of a call share its plain name.
-type Kind = (c_long, &'static str, Object, Writes);
+type Syscall = (c_long, &'static str, Object, Writes);
 
-const EVERYWHERE: &[Kind] = &[
+const EVERYWHERE: &[Syscall] = &[
     (libc::SYS_openat, "open", PathAt(0), If(2, OPEN_TO_WRITE)),
     // Its flags are in a struct, so only EROFS shows that it was to write.
     (libc::SYS_openat2, "open", PathAt(0), Never),
@@ -77,7 +77,7 @@ const RENAMEAT: c_long = 38;
 
 /// The forms that newer architectures never had.
 #[cfg(target_arch = "x86_64")]
-const OLDER: &[Kind] = &[
+const OLDER: &[Syscall] = &[
     (libc::SYS_open, "open", ByPath(0), If(1, OPEN_TO_WRITE)),
     (libc::SYS_creat, "open", ByPath(0), Always),
     (libc::SYS_access, "access", ByPath(0), If(1, libc::W_OK)),
@@ -95,14 +95,14 @@ const OLDER: &[Kind] = &[
     (libc::SYS_lchown, "chown", ByPath(0), Always),
 ];
 #[cfg(not(target_arch = "x86_64"))]
-const OLDER: &[Kind] = &[];
+const OLDER: &[Syscall] = &[];
 
-fn kinds() -> impl Iterator<Item = &'static Kind> {
+fn syscalls() -> impl Iterator<Item = &'static Syscall> {
     EVERYWHERE.iter().chain(OLDER)
 }
 
 pub fn numbers() -> Vec<c_long> {
-    kinds().map(|kind| kind.0).collect()
+    syscalls().map(|syscall| syscall.0).collect()
 }
 
 pub struct Call {
@@ -114,7 +114,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(number: c_long, arguments: [u64; 6]) -> Option<Call> {
-        let &(_, name, object, writes) = kinds().find(|kind| kind.0 == number)?;
+        let &(_, name, object, writes) = syscalls().find(|syscall| syscall.0 == number)?;
         let is_write = match writes {
             Always => true,
             Never => false,
@@ -156,7 +156,9 @@ impl Call {
         }
         for part in name.components() {
             match part {
-                Component::ParentDir => drop(path.pop()),
+                Component::ParentDir => {
+                    path.pop();
+                }
                 Component::CurDir => {}
                 _ => path.push(part),
             }

@@ -2,13 +2,14 @@
 
 use super::calls::Call;
 use crate::fs::directory::Entries;
+use crate::fs::guard;
 use crate::identity::{self, Accounts};
-use crate::plan::Id;
+use crate::plan::{Id, Owner};
 use crate::report::{self, problem, show};
-use crate::sys::procfs::Credentials;
+use crate::sys::procfs::ProcessStatus;
 use nix::errno::Errno;
 use nix::sys::stat::stat;
-use nix::unistd::{Gid, Pid, Uid, setfsgid, setfsuid};
+use nix::unistd::Pid;
 use std::path::{Path, PathBuf};
 
 const MAX_LINES: usize = 1000;
@@ -57,7 +58,7 @@ impl Findings {
         if !self.is_new(&message) {
             return;
         }
-        let uid = Credentials::of(thread).map_or(0, |it| it.uid);
+        let uid = ProcessStatus::of(thread).map_or(0, |it| it.uid);
         let is_write = path.is_some() && (call.is_write || errno == "EROFS");
         let wish = if is_write {
             "wanted to write"
@@ -101,7 +102,7 @@ impl Findings {
                 ));
             }
         } else if path == Path::new("/etc/passwd")
-            && let Some(Credentials { uid, .. }) = Credentials::of(thread)
+            && let Some(ProcessStatus { uid, .. }) = ProcessStatus::of(thread)
             && Accounts::of_image().user(&Id::Number(uid)).is_none()
             && self.is_new(&format!("uid {uid}"))
         {
@@ -113,16 +114,12 @@ impl Findings {
 /// /proc shows the cwd of a thread that has left root only to that thread's own ids.
 fn path_of(thread: Pid, call: &Call) -> Option<PathBuf> {
     call.path(thread).or_else(|| {
-        let theirs = Credentials::of(thread)?;
-        let (gid, uid) = (
-            setfsgid(Gid::from_raw(theirs.gid)),
-            setfsuid(Uid::from_raw(theirs.uid)),
-        );
-        let path = call.path(thread);
-        setfsuid(uid);
-        setfsgid(gid);
-        identity::forbid_core_dumps();
-        path
+        let theirs = ProcessStatus::of(thread)?;
+        let owner = Owner {
+            gid: Some(theirs.gid),
+            ..Owner::of_uid(theirs.uid)
+        };
+        guard::as_owner(owner, || call.path(thread))?
     })
 }
 

@@ -34,7 +34,8 @@ pub struct Tracer {
 pub enum News {
     Ended(Pid, Exit),
     Stopped(Pid, i32),
-    None,
+    /// Nothing for the supervisor, but more may follow at once.
+    Other,
 }
 
 /// In the parent. The child must be dumpable.
@@ -43,7 +44,7 @@ pub fn attach(child: Pid) -> Result<()> {
 }
 
 /// In the child, once the parent has attached.
-pub fn submit() -> Result<()> {
+pub fn install_filter() -> Result<()> {
     ptrace::stop_at(&calls::numbers()).map_err(|errno| unavailable("seccomp", errno))
 }
 
@@ -54,11 +55,11 @@ fn unavailable(call: &str, errno: Errno) -> Problem {
 }
 
 impl Tracer {
-    /// Attends to one event, if there is any.
-    pub fn attend(&mut self) -> Option<News> {
+    /// Deals with one event, if there is any.
+    pub fn next_news(&mut self) -> Option<News> {
         let Some((thread, event)) = ptrace::next_event() else {
             std::thread::yield_now();
-            return (self.last_event?.elapsed() < STAY_AWAKE).then_some(News::None);
+            return (self.last_event?.elapsed() < STAY_AWAKE).then_some(News::Other);
         };
         self.last_event = Some(Instant::now());
         let place = self
@@ -86,7 +87,7 @@ impl Tracer {
             Event::Signal(signal) => ptrace::resume(thread, signal),
             Event::CallBegins | Event::Other => ptrace::resume(thread, 0),
         }
-        Some(News::None)
+        Some(News::Other)
     }
 
     fn begin(&mut self, thread: Pid) {

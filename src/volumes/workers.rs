@@ -12,7 +12,7 @@
 use super::outcome::shown;
 use crate::bytes;
 use crate::fs::access;
-use crate::fs::directory::Listed;
+use crate::fs::directory::DirEntry;
 use crate::fs::handle::Handle;
 use crate::fs::tree::{Directory, MAX_DEPTH, Step, Walk};
 use crate::interrupt;
@@ -51,7 +51,7 @@ pub trait Visitor: Sync {
     fn visit(
         &self,
         parent: &Directory<Self::State>,
-        entry: &Listed<'_>,
+        entry: &DirEntry<'_>,
     ) -> Result<Option<(Handle, Self::State)>>;
 
     /// Called once for each directory, the root included, when all below it is done.
@@ -102,7 +102,8 @@ impl Progress {
 
 /// Returns how many entries there were below the root.
 pub fn run<V: Visitor>(
-    (root, state): (Handle, V::State),
+    root: Handle,
+    state: V::State,
     visitor: &V,
     progress: &Progress,
 ) -> Result<u64> {
@@ -125,9 +126,13 @@ pub fn run<V: Visitor>(
     };
     // For a deep tree. CMD must inherit the limit as it was.
     let limit = getrlimit(RLIMIT_NOFILE).ok();
-    let _ = limit.map(|(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard));
+    if let Some((_, hard)) = limit {
+        let _ = setrlimit(RLIMIT_NOFILE, hard, hard);
+    }
     workers.work();
-    let _ = limit.map(|(soft, hard)| setrlimit(RLIMIT_NOFILE, soft, hard));
+    if let Some((soft, hard)) = limit {
+        let _ = setrlimit(RLIMIT_NOFILE, soft, hard);
+    }
     let failure = lock(&workers.queue).failure.take();
     failure.map_or(Ok(progress.seen.load(Relaxed)), Err)
 }
@@ -297,7 +302,7 @@ impl<V: Visitor> Workers<'_, V> {
                 self.progress.seen.fetch_add(std::mem::take(seen), Relaxed);
                 self.progress.check()?;
             }
-            if self.adds_worker(pace, now - before >= SLOW) {
+            if self.adds_worker(pace, now - before) {
                 return Ok(Pause::WantsHelp);
             }
             before = now;
@@ -316,7 +321,8 @@ impl<V: Visitor> Workers<'_, V> {
     }
 
     /// Whether another worker would help. If so, it is counted from now on.
-    fn adds_worker(&self, pace: &mut Pace, is_slow: bool) -> bool {
+    fn adds_worker(&self, pace: &mut Pace, last_step: Duration) -> bool {
+        let is_slow = last_step >= SLOW;
         pace.steps += 1;
         let is_recent = |step| pace.steps - step <= SLOW_SPAN;
         let most = if is_slow

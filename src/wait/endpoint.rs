@@ -29,7 +29,7 @@ pub struct Endpoint {
     name: Option<Name>,
     /// The first that accepts a connection speaks for the server.
     routes: Vec<Route>,
-    step: Step,
+    step: Stage,
 }
 
 struct Name {
@@ -55,7 +55,7 @@ enum Peer {
 }
 
 #[derive(Default)]
-enum Step {
+enum Stage {
     #[default]
     Idle,
     LookingUp(Lookup),
@@ -140,8 +140,8 @@ impl Endpoint {
     /// What to say of the target if its attempt is cut short now.
     pub fn silence(&self) -> Answer {
         match &self.step {
-            Step::Idle | Step::LookingUp(_) if self.name.is_some() => Answer::LookupTimedOut,
-            Step::Reading(reading) => reading.exchange.judge_unfinished(&reading.received),
+            Stage::Idle | Stage::LookingUp(_) if self.name.is_some() => Answer::LookupTimedOut,
+            Stage::Reading(reading) => reading.exchange.judge_unfinished(&reading.received),
             _ => Answer::TimedOut,
         }
     }
@@ -149,10 +149,10 @@ impl Endpoint {
     /// What the current step waits for.
     pub fn poll_fds(&self) -> Vec<PollFd<'_>> {
         match &self.step {
-            Step::Idle => Vec::new(),
-            Step::LookingUp(lookup) => vec![PollFd::new(lookup.as_fd(), PollFlags::POLLIN)],
-            Step::Reading(reading) => vec![PollFd::new(reading.socket.as_fd(), PollFlags::POLLIN)],
-            Step::Connecting(connecting) => {
+            Stage::Idle => Vec::new(),
+            Stage::LookingUp(lookup) => vec![PollFd::new(lookup.as_fd(), PollFlags::POLLIN)],
+            Stage::Reading(reading) => vec![PollFd::new(reading.socket.as_fd(), PollFlags::POLLIN)],
+            Stage::Connecting(connecting) => {
                 let sockets = connecting.sockets.iter();
                 sockets
                     .map(|(socket, _)| PollFd::new(socket.as_fd(), PollFlags::POLLOUT))
@@ -165,10 +165,10 @@ impl Endpoint {
     /// answer once the attempt has ended.
     pub fn advance(&mut self, timer: &mut StepTimer) -> Option<Answer> {
         match std::mem::take(&mut self.step) {
-            Step::Idle => self.begin(timer),
-            Step::LookingUp(lookup) => self.look_up(lookup, timer),
-            Step::Connecting(connecting) => self.connect(connecting, timer),
-            Step::Reading(reading) => self.receive(reading, timer),
+            Stage::Idle => self.begin(timer),
+            Stage::LookingUp(lookup) => self.look_up(lookup, timer),
+            Stage::Connecting(connecting) => self.connect(connecting, timer),
+            Stage::Reading(reading) => self.receive(reading, timer),
         }
     }
 
@@ -179,7 +179,7 @@ impl Endpoint {
         {
             timer.start(now);
             return match Lookup::start(&name.host) {
-                Ok(lookup) => self.wait_in(Step::LookingUp(lookup)),
+                Ok(lookup) => self.wait_in(Stage::LookingUp(lookup)),
                 Err(errno) => Some(Answer::Failed(errno)),
             };
         }
@@ -192,7 +192,7 @@ impl Endpoint {
             if timer.expire(now) {
                 return Some(Answer::LookupTimedOut);
             }
-            return self.wait_in(Step::LookingUp(lookup));
+            return self.wait_in(Stage::LookingUp(lookup));
         };
         self.routes.clear();
         if let Some(name) = &mut self.name {
@@ -258,7 +258,7 @@ impl Endpoint {
         }
         if !connecting.sockets.is_empty() {
             if !timer.expire(Instant::now()) {
-                return self.wait_in(Step::Connecting(connecting));
+                return self.wait_in(Stage::Connecting(connecting));
             }
             connecting.failure = Some(Answer::TimedOut);
         }
@@ -284,7 +284,7 @@ impl Endpoint {
         }
         timer.start(Instant::now());
         let received = Vec::new();
-        self.wait_in(Step::Reading(Reading {
+        self.wait_in(Stage::Reading(Reading {
             socket,
             exchange,
             received,
@@ -311,11 +311,11 @@ impl Endpoint {
         if timer.expire(Instant::now()) {
             return Some(exchange.judge_unfinished(received));
         }
-        self.wait_in(Step::Reading(reading))
+        self.wait_in(Stage::Reading(reading))
     }
 
     /// There is no answer yet.
-    fn wait_in(&mut self, step: Step) -> Option<Answer> {
+    fn wait_in(&mut self, step: Stage) -> Option<Answer> {
         self.step = step;
         None
     }

@@ -62,10 +62,7 @@ static OWNER: Opt<UserSpec> = Opt::new("owner", "USER[:GROUP]", UserSpec::parse)
     .help("give files to this owner [whom CMD runs as]");
 
 pub fn read(values: &Values) -> Result<Files> {
-    let mut files = Files {
-        mode: 0o400,
-        ..Files::default()
-    };
+    let mut files = Files::default();
     for option in [&COPY, &CONCAT, &TEMPLATE] {
         files.rules.extend(values.all(option)?);
     }
@@ -74,11 +71,10 @@ pub fn read(values: &Values) -> Result<Files> {
     for (glob, mode) in values.all(&MODE)? {
         match glob {
             Some(glob) => files.glob_modes.push((glob, mode)),
-            None => (files.mode, files.has_mode) = (mode, true),
+            None => files.mode = Some(mode),
         }
     }
-    let dir_mode = values.last(&DIR_MODE)?;
-    (files.dir_mode, files.has_dir_mode) = (dir_mode.unwrap_or(0o700), dir_mode.is_some());
+    files.dir_mode = values.last(&DIR_MODE)?;
     files.owner = values.last(&OWNER)?;
     Ok(files)
 }

@@ -1,12 +1,12 @@
 //! `podprep doctor`: who is this process, and what will that break?
 //!
-//! `subject` gathers what is known of the process, podprep's own or that of `--pid`, and `rows`
+//! `process` gathers what is known of the process, podprep's own or that of `--pid`, and `rows`
 //! judges it. Access is never worked out from modes: podprep has the subject's ids, and asks the
 //! kernel.
 
 mod neighbours;
+mod process;
 mod root;
 mod rows;
-mod subject;
 
 pub use rows::doctor;

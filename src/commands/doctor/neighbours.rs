@@ -3,13 +3,13 @@
 use crate::bytes;
 use crate::fs::access;
 use crate::fs::directory::Entries;
-use crate::sys::procfs::{self, Credentials};
+use crate::sys::procfs::{self, ProcessStatus};
 use nix::unistd::{Pid, getpid};
 use std::path::Path;
 
-/// The first process beside `subject` that is not root, and its uid.
-pub fn first_not_root(subject: Pid) -> Option<(Pid, u32)> {
-    let container = first_mount(subject)?;
+/// The first process beside `process` that is not root, and its uid.
+pub fn first_not_root(process: Pid) -> Option<(Pid, u32)> {
+    let container = first_mount(process)?;
     // The kernel lists processes in the order of their pids.
     for name in Entries::at(Path::new("/proc")).ok()?.names() {
         let Some(number) = bytes::number(name.as_encoded_bytes(), 10) else {
@@ -17,7 +17,7 @@ pub fn first_not_root(subject: Pid) -> Option<(Pid, u32)> {
         };
         let pid = Pid::from_raw(number.cast_signed());
         if pid != getpid()
-            && let Some(credentials) = Credentials::of(pid)
+            && let Some(credentials) = ProcessStatus::of(pid)
             && credentials.uid != 0
             && first_mount(pid) == Some(container)
         {

@@ -1,7 +1,7 @@
 //! The rows of the report, in order.
 
 use super::neighbours;
-use super::subject::Subject;
+use super::process::Process;
 use crate::bytes;
 use crate::exec::{self, Environment};
 use crate::fs::access::{self, ENTER, WRITE};
@@ -20,18 +20,18 @@ const HOME_FIX: &str = "start the app through podprep run --home /run/creds/home
     with an emptyDir at /run/creds (with Docker, --tmpfs /run/creds:mode=1777)";
 
 pub fn doctor(plan: &Plan, environment: Environment) -> Result<u8> {
-    let subject = match plan.examined_pid {
-        Some(pid) => Subject::enter(Pid::from_raw(pid))?,
-        None => Subject::own(environment),
+    let process = match plan.examined_pid {
+        Some(pid) => Process::enter(Pid::from_raw(pid))?,
+        None => Process::own(environment),
     };
-    let uid = subject.credentials.uid;
-    let accounts = accounts(&subject);
+    let uid = process.credentials.uid;
+    let accounts = accounts(&process);
     let account = accounts.user(&Id::Number(uid));
     let mut table = Table::new(plan.messages.strictness);
 
     table.add("uid", Ok(uid.to_string()));
-    examine_groups(&subject, &accounts, &mut table);
-    table.add("capabilities", Ok(capabilities(&subject)));
+    examine_groups(&process, &accounts, &mut table);
+    table.add("capabilities", Ok(capabilities(&process)));
     let entry = match account {
         Some(account) => {
             let (name, home) = (Shown(account.name), Shown(account.home));
@@ -41,26 +41,26 @@ pub fn doctor(plan: &Plan, environment: Environment) -> Result<u8> {
     };
     table.examine("passwd", entry);
     let home_in_passwd = account.map(|account| bytes::as_path(account.home));
-    examine_home(&subject, home_in_passwd, &mut table);
-    table.examine("cwd", cwd(&subject));
-    examine_passwd_file(&subject, &mut table);
-    examine_temporary_directory(&subject, &mut table);
+    examine_home(&process, home_in_passwd, &mut table);
+    table.examine("cwd", cwd(&process));
+    examine_passwd_file(&process, &mut table);
+    examine_temporary_directory(&process, &mut table);
     if !plan.command.is_empty() {
-        let program = exec::rehearse(&plan.command, &subject.environment);
+        let program = exec::rehearse(&plan.command, &process.environment);
         let finding = program.map(|path| format!("{} can run", show(&path)));
         table.examine("command", finding);
     }
-    point_to_the_app(&subject, &mut table);
+    point_to_the_app(&process, &mut table);
     Ok(table.print(plan.messages.table_format))
 }
 
 /// Under nss_wrapper, the accounts are in the files that its variables name.
-fn accounts(subject: &Subject) -> Accounts {
-    let preloaded = subject.environment.get("LD_PRELOAD").unwrap_or_default();
+fn accounts(process: &Process) -> Accounts {
+    let preloaded = process.environment.get("LD_PRELOAD").unwrap_or_default();
     let is_wrapped = bytes::contains(preloaded.as_bytes(), b"nss_wrapper");
-    let read = |variable, usual: &str| match subject.path_in(variable) {
-        Some(path) if is_wrapped => subject.root.read(&path),
-        _ => subject.root.read(Path::new(usual)),
+    let read = |variable, usual: &str| match process.path_in(variable) {
+        Some(path) if is_wrapped => process.root.read(&path),
+        _ => process.root.read(Path::new(usual)),
     };
     Accounts {
         passwd: read("NSS_WRAPPER_PASSWD", PASSWD),
@@ -68,8 +68,8 @@ fn accounts(subject: &Subject) -> Accounts {
     }
 }
 
-fn examine_groups(subject: &Subject, accounts: &Accounts, table: &mut Table) {
-    let groups = subject.credentials.groups();
+fn examine_groups(process: &Process, accounts: &Accounts, table: &mut Table) {
+    let groups = process.credentials.groups();
     let mut list = String::new();
     for gid in &groups {
         append(&mut list, ", ", gid);
@@ -85,8 +85,8 @@ fn examine_groups(subject: &Subject, accounts: &Accounts, table: &mut Table) {
     }
 }
 
-fn capabilities(subject: &Subject) -> String {
-    let held = CapabilitySet::from_bits_retain(subject.credentials.capabilities);
+fn capabilities(process: &Process) -> String {
+    let held = CapabilitySet::from_bits_retain(process.credentials.capabilities);
     let mut list = String::new();
     for (name, _) in held.iter_names() {
         append(&mut list, " ", &name);
@@ -97,20 +97,20 @@ fn capabilities(subject: &Subject) -> String {
     list
 }
 
-fn examine_home(subject: &Subject, in_passwd: Option<&Path>, table: &mut Table) {
-    let in_environment = subject.path_in("HOME");
+fn examine_home(process: &Process, in_passwd: Option<&Path>, table: &mut Table) {
+    let in_environment = process.path_in("HOME");
     let Some(home) = in_environment.as_deref().or(in_passwd) else {
         let problem =
             problem!(HomeUnusable, "HOME is not set, and /etc/passwd gives none"; "{HOME_FIX}");
         return table.examine("home", Err(problem));
     };
-    if let Err(refusal) = subject.root.check_directory(home, ENTER) {
+    if let Err(refusal) = process.root.check_directory(home, ENTER) {
         let problem = problem!(HomeUnusable,
-            "{} cannot enter its home, {}", subject.describe(), show(home);
+            "{} cannot enter its home, {}", process.describe(), show(home);
             "{}", refusal.cause();
             "{HOME_FIX}");
         table.examine("home", Err(problem));
-    } else if let Err(refusal) = subject.root.check_directory(home, ENTER | WRITE) {
+    } else if let Err(refusal) = process.root.check_directory(home, ENTER | WRITE) {
         let problem = problem!(HomeUnusable, "{} cannot be written", show(home);
             "{}", refusal.cause();
             "{HOME_FIX}");
@@ -130,30 +130,30 @@ fn examine_home(subject: &Subject, in_passwd: Option<&Path>, table: &mut Table) 
     }
 }
 
-fn cwd(subject: &Subject) -> Result<String> {
-    let Err(errno) = subject.cwd_access else {
-        let found = subject
+fn cwd(process: &Process) -> Result<String> {
+    let Err(errno) = process.cwd_access else {
+        let found = process
             .root
-            .locate(&subject.cwd)
+            .locate(&process.cwd)
             .and_then(|path| stat(&path).ok());
         let found = found.map(|stat| format!(" ({})", crate::report::attributes(&stat)));
         return Ok(format!(
             "{}{}",
-            show(&subject.cwd),
+            show(&process.cwd),
             found.unwrap_or_default()
         ));
     };
     Err(problem!(WorkdirUnusable,
-        "{} cannot enter {}", subject.describe(), show(&subject.cwd);
-        "{}", subject.root.refusal(&subject.cwd, errno).cause();
+        "{} cannot enter {}", process.describe(), show(&process.cwd);
+        "{}", process.root.refusal(&process.cwd, errno).cause();
         "set workingDir: / (with Docker, --workdir /), \
          or start the app through podprep run --workdir /"))
 }
 
-fn examine_passwd_file(subject: &Subject, table: &mut Table) {
-    let path = subject.root.locate(Path::new(PASSWD)).unwrap_or_default();
+fn examine_passwd_file(process: &Process, table: &mut Table) {
+    let path = process.root.locate(Path::new(PASSWD)).unwrap_or_default();
     let Ok(stat) = stat(&path) else { return };
-    let uid = subject.credentials.uid;
+    let uid = process.credentials.uid;
     let is_writable = if uid == 0 {
         stat.st_mode & 0o022 != 0
     } else {
@@ -173,10 +173,10 @@ fn examine_passwd_file(subject: &Subject, table: &mut Table) {
     table.examine(PASSWD, Err(problem));
 }
 
-fn examine_temporary_directory(subject: &Subject, table: &mut Table) {
-    let directory = subject.path_in("TMPDIR").unwrap_or(PathBuf::from("/tmp"));
+fn examine_temporary_directory(process: &Process, table: &mut Table) {
+    let directory = process.path_in("TMPDIR").unwrap_or(PathBuf::from("/tmp"));
     let shown = show(&directory);
-    match subject.root.check_directory(&directory, ENTER | WRITE) {
+    match process.root.check_directory(&directory, ENTER | WRITE) {
         Ok(()) => table.add("tmp", Ok(shown.to_string())),
         Err(refusal) => {
             let problem = problem!(TmpUnusable, "no temporary file can be made in {shown}";
@@ -188,9 +188,9 @@ fn examine_temporary_directory(subject: &Subject, table: &mut Table) {
 }
 
 /// `exec` gives the image's user, which is root where the entrypoint drops privileges itself.
-fn point_to_the_app(subject: &Subject, table: &mut Table) {
-    if subject.credentials.uid == 0
-        && let Some((pid, uid)) = neighbours::first_not_root(subject.pid)
+fn point_to_the_app(process: &Process, table: &mut Table) {
+    if process.credentials.uid == 0
+        && let Some((pid, uid)) = neighbours::first_not_root(process.pid)
     {
         let problem = problem!(OtherUser,
             "this report is about root, but process {pid} runs as uid {uid}";

@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 pub fn refuse_writing_to_sources(
     job: &Job,
     scanned: &Scanned,
-    (directory, passed): (&Path, &[FileId]),
+    directory: &Path,
+    passed: &[FileId],
     sources: &Sources,
 ) -> Result<()> {
     for (root, id) in &sources.roots {

@@ -76,12 +76,13 @@ impl Scan<'_> {
             warnings: Vec::new(),
         };
         self.sources.medium = Medium::Disk;
-        match self.list(&mut scanned) {
-            Err(problem) if !self.is_departure(&problem) => return Err(problem),
-            _ if scanned.shape == Shape::File && scanned.keys.is_empty() => {
-                scanned.shape = self.volume().map_or(Shape::Vanished, Shape::Departed);
-            }
-            _ => {}
+        if let Err(problem) = self.list(&mut scanned)
+            && !self.is_departure(&problem)
+        {
+            return Err(problem);
+        }
+        if scanned.shape == Shape::File && scanned.keys.is_empty() {
+            scanned.shape = self.volume().map_or(Shape::Vanished, Shape::Departed);
         }
         scanned.medium = self.sources.medium;
         Ok(scanned)
@@ -120,7 +121,7 @@ impl Scan<'_> {
                 let result = if is_into { path } else { destination };
                 (
                     name,
-                    self.content(file, (path, result), &mut scanned.warnings)?,
+                    self.content(file, path, result, &mut scanned.warnings)?,
                 )
             }
         };
@@ -163,7 +164,8 @@ impl Scan<'_> {
     fn content(
         &mut self,
         file: SourceFile,
-        (named, result): (&Path, &Path),
+        named: &Path,
+        result: &Path,
         warnings: &mut Vec<Problem>,
     ) -> Result<Vec<Part>> {
         if !matches!(self.job.input, Input::Secret(Origin::Template(_))) {
@@ -178,7 +180,7 @@ impl Scan<'_> {
             )),
         };
         let look_up = |name: &[u8], reader: &mut ValueReader<'_>| self.variables.get(name, reader);
-        template::expand_file((&file, named), syntax, &look_up, &mut reader)
+        template::expand_file(&file, named, syntax, &look_up, &mut reader)
     }
 
     fn joined(&mut self, paths: &[PathBuf]) -> Result<Vec<Part>> {
@@ -246,7 +248,7 @@ impl Scan<'_> {
             };
             let path = named.join(&item.relative);
             let name = self.job.key_name(&item.relative);
-            match self.content(file, (&path, &path), &mut scanned.warnings) {
+            match self.content(file, &path, &path, &mut scanned.warnings) {
                 Ok(parts) => scanned.keys.push(self.key(name, parts)?),
                 Err(problem) if self.is_departure(&problem) => scanned.withdrawn.push(name),
                 Err(problem) => return Err(problem),

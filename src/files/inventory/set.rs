@@ -78,7 +78,7 @@ impl<'a> Set<'a> {
         let job = candidate.job;
         let (place, passed) = locate(job, &mut candidate.scanned)?;
         let path = place.path();
-        conflicts::refuse_writing_to_sources(job, &candidate.scanned, (&path, &passed), sources)?;
+        conflicts::refuse_writing_to_sources(job, &candidate.scanned, &path, &passed, sources)?;
         conflicts::refuse_own_names(&path, &candidate.scanned)?;
         if job.is_secret() {
             for key in &mut candidate.scanned.keys {
@@ -150,7 +150,7 @@ impl<'a> Set<'a> {
 
     pub fn policy_of(&self, feed: usize) -> DirPolicy {
         DirPolicy {
-            host: self.policy.host,
+            directory_owner: self.policy.directory_owner,
             ..self.feeds[feed].job.policy
         }
     }
@@ -174,7 +174,7 @@ pub fn arrange(sets: &mut [Set<'_>], work: &Work<'_>) {
     for set in sets {
         let uid = set.place.directory.uid();
         if uid != set.policy.euid && work.jobs.iter().any(|job| job.policy.owner.uid == uid) {
-            set.policy.host = Some(uid);
+            set.policy.directory_owner = Some(uid);
         }
     }
 }

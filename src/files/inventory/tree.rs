@@ -41,15 +41,12 @@ impl<'a> Tree<'a> {
 
     /// The next file or directory that is wanted, in no fixed order.
     pub fn next(&mut self, sources: &mut Sources, limits: &mut Limits) -> Result<Option<Item>> {
-        let FileOptions {
-            include, exclude, ..
-        } = self.options;
         while let Some(Entry { path, relative }) = self.listing.next_entry()? {
             let name = bytes::of_path(&relative);
-            if exclude.iter().any(|glob| glob.matches(name)) {
+            if self.options.excludes(name) {
                 continue;
             }
-            let is_included = include.is_empty() || include.iter().any(|glob| glob.matches(name));
+            let is_included = self.options.includes(name);
             let Some(found) = self.resolve(path, is_included, sources)? else {
                 continue;
             };
@@ -62,7 +59,10 @@ impl<'a> Tree<'a> {
                     .descend(&found.path, relative.clone(), sources)?;
             } else if is_included {
                 limits.count_path(&found.path)?;
-                file.insert(SourceFile::new(found, sources)?).is_text = self.options.text;
+                file = Some(SourceFile {
+                    is_text: self.options.text,
+                    ..SourceFile::new(found, sources)?
+                });
             }
             if is_included {
                 return Ok(Some(Item { relative, file }));

@@ -10,7 +10,7 @@
 //! from the last change of the source, which a restart and `check` can see too, or from when this
 //! process began to hold, if that is earlier: the kubelet rewrites every key at each rotation.
 
-use super::pair::{Member, Pair, Verdict};
+use super::pair::{Member, Pair, PairState};
 use crate::files::inventory::key::Key;
 use crate::files::inventory::set::Set;
 use crate::files::source::content::Part;
@@ -67,7 +67,7 @@ pub fn review(
             review
                 .warnings
                 .push(problem.within("keeping the last matching pair"));
-        } else if matches!(verdict, Verdict::Mismatch | Verdict::Swapped) {
+        } else if matches!(verdict, PairState::Mismatch | PairState::Swapped) {
             // Damage is reported by the file's own inspection.
             review.warnings.push(problem);
         }
@@ -97,5 +97,5 @@ fn were_usable(
         read_copy(key).map(|content| Member { path, content })
     };
     let copies: Option<Vec<Member>> = members.iter().map(copy).collect();
-    copies.is_some_and(|copies| Pair(copies).judge() == Verdict::Usable)
+    copies.is_some_and(|copies| Pair(copies).judge() == PairState::Usable)
 }

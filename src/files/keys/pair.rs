@@ -21,7 +21,7 @@ pub struct Member {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum PairState {
     /// It has a key and a certificate, which match as far as can be told.
     Usable,
     Mismatch,
@@ -70,12 +70,12 @@ impl Pair {
         Ok((!members.is_empty()).then_some(Pair(members)))
     }
 
-    pub fn judge(&self) -> Verdict {
+    pub fn judge(&self) -> PairState {
         let parse = |member: &Member| Material::parse(&member.content, Expected::Pem);
         let files: Vec<Material> = self.0.iter().map(parse).collect();
         for (index, file) in files.iter().enumerate() {
             if let Some(damage) = file.damage {
-                return Verdict::Damaged(index, damage);
+                return PairState::Damaged(index, damage);
             }
         }
         if let [key, certificate] = &files[..]
@@ -83,16 +83,16 @@ impl Pair {
             && (key.keys.is_empty() && !key.certificates.is_empty())
             && (certificate.certificates.is_empty() && !certificate.keys.is_empty())
         {
-            return Verdict::Swapped;
+            return PairState::Swapped;
         }
 
         let has_certificate = files.iter().any(|file| !file.certificates.is_empty());
         match files.first() {
             Some(head) if head.keys.is_empty() && !head.certificates.is_empty() => {
-                return Verdict::NoPair;
+                return PairState::NoPair;
             }
-            Some(head) if head.keys.is_empty() => return Verdict::Incomplete(0),
-            _ if !has_certificate => return Verdict::Incomplete(files.len().min(2) - 1),
+            Some(head) if head.keys.is_empty() => return PairState::Incomplete(0),
+            _ if !has_certificate => return PairState::Incomplete(files.len().min(2) - 1),
             _ => {}
         }
 
@@ -105,35 +105,35 @@ impl Pair {
                     _ => None,
                 };
                 match is_same {
-                    Some(true) => return Verdict::Usable,
+                    Some(true) => return PairState::Usable,
                     Some(false) => has_mismatch = true,
                     None => has_unknown = true,
                 }
             }
         }
         if has_mismatch && !has_unknown {
-            return Verdict::Mismatch;
+            return PairState::Mismatch;
         }
-        Verdict::Usable
+        PairState::Usable
     }
 
-    pub fn fault(&self, verdict: Verdict) -> Option<Problem> {
+    pub fn fault(&self, verdict: PairState) -> Option<Problem> {
         let key = show(&self.0.first()?.path);
         let certificate = show(&self.0.get(1).or(self.0.first())?.path);
         match verdict {
-            Verdict::Mismatch => Some(problem!(KeyMismatch,
+            PairState::Mismatch => Some(problem!(KeyMismatch,
                 "the key in {key} does not belong to the certificate in {certificate}";
                 "their public keys differ: 'key values mismatch'";
                 "store the key together with the certificate that was issued for it")),
-            Verdict::Swapped => Some(problem!(KeyMismatch,
+            PairState::Swapped => Some(problem!(KeyMismatch,
                 "{key} holds a certificate, and {certificate} holds a key";
                 "store each under the other's name")),
-            Verdict::Damaged(member, damage) => Some(damage.problem(&self.0[member].path)),
-            Verdict::Incomplete(member) => Some(problem!(KeyUnusable,
+            PairState::Damaged(member, damage) => Some(damage.problem(&self.0[member].path)),
+            PairState::Incomplete(member) => Some(problem!(KeyUnusable,
                 "{} holds no key or certificate that will load", show(&self.0[member].path);
                 "it is empty, or holds something else, such as an error page";
                 "check what writes the source")),
-            Verdict::Usable | Verdict::NoPair => None,
+            PairState::Usable | PairState::NoPair => None,
         }
     }
 }

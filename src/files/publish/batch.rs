@@ -1,7 +1,8 @@
 //! Publishing several sets together: none changes until all are ready.
 
-use super::publisher::{Publisher, remember};
+use super::publisher::Publisher;
 use super::record::Line;
+use super::record_update::remember;
 use super::survey::Survey;
 use crate::files::inventory::key::Key;
 use crate::files::inventory::set::Set;
@@ -15,7 +16,7 @@ use crate::report::{self, Problem, Result, show};
 
 /// What was done, even by an attempt that then failed.
 #[derive(Default)]
-pub struct Tally {
+pub struct Effects {
     pub written: usize,
     /// A name or some content differs from before.
     pub has_changed: bool,
@@ -27,7 +28,7 @@ pub struct Batch<'a> {
     pub sources: &'a mut Sources,
     /// The lines of the single files that this process has staged.
     pub remembered: &'a mut Vec<Line>,
-    pub tally: &'a mut Tally,
+    pub effects: &'a mut Effects,
     pub warn: &'a mut dyn FnMut(&Set<'_>, &Problem) -> Result<()>,
 }
 
@@ -35,14 +36,17 @@ impl Batch<'_> {
     /// The umask must be clear, and the sets sorted by path, which is the order of their locks.
     pub fn publish(&mut self, sets: &[Set<'_>]) -> Attempt<()> {
         // A key that has changed from `a` to `a/b`, or back, waits for the removal of the old one.
-        if self.round(sets)? && self.round(sets)? {
-            let cause = "a name in it keeps changing between a file and a directory";
-            return Err(Failure::Collision(failure::in_the_way(
-                &sets[0].path,
-                cause,
-            )));
+        for _ in 0..2 {
+            let has_waited = self.round(sets)?;
+            if !has_waited {
+                return Ok(());
+            }
         }
-        Ok(())
+        let cause = "a name in it keeps changing between a file and a directory";
+        Err(Failure::Collision(failure::in_the_way(
+            &sets[0].path,
+            cause,
+        )))
     }
 
     /// Returns whether a key has had to wait.
@@ -66,7 +70,7 @@ impl Batch<'_> {
         for publisher in publishers {
             let set = publisher.survey.set;
             let (closed, warnings) = publisher.close();
-            self.tally.is_unfinished |= !warnings.is_empty();
+            self.effects.is_unfinished |= !warnings.is_empty();
             let warned = warnings
                 .iter()
                 .try_for_each(|warning| (self.warn)(set, warning));
@@ -95,7 +99,7 @@ impl Batch<'_> {
         let mut has_waited = false;
         for publisher in publishers {
             let survey = &publisher.survey;
-            self.tally.has_changed |= survey.writes.iter().any(|write| write.is_new_content)
+            self.effects.has_changed |= survey.writes.iter().any(|write| write.is_new_content)
                 || survey
                     .departures
                     .removals
@@ -103,7 +107,7 @@ impl Batch<'_> {
                     .any(|removal| removal.is_key);
             publisher.commit(self.remembered)?;
             let survey = &publisher.survey;
-            self.tally.written += survey.writes.len();
+            self.effects.written += survey.writes.len();
             has_waited |= survey.has_waiting_key;
             log(
                 survey.set,
@@ -116,7 +120,7 @@ impl Batch<'_> {
     }
 
     fn report(&mut self, survey: &Survey<'_>) -> Result<()> {
-        self.tally.is_unfinished |= survey.has_skipped_key;
+        self.effects.is_unfinished |= survey.has_skipped_key;
         let mut warnings = survey.warnings.iter();
         warnings.try_for_each(|warning| (self.warn)(survey.set, warning))
     }

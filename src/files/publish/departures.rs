@@ -5,7 +5,7 @@
 //! remove the other's keys. The filters play no part: another run may stage what they leave out.
 
 use super::destination::Destination;
-use super::record::{self, Line, Origin, Source};
+use super::record::{self, Line, Source, Writer};
 use crate::files::inventory::key;
 use crate::files::inventory::scan::Shape;
 use crate::files::inventory::set::{Feed, Set};
@@ -36,7 +36,7 @@ pub struct Departures {
     /// Temporary names in directories that are to go.
     pub leftovers: Vec<PathBuf>,
     pub warnings: Vec<Problem>,
-    claims: Vec<(Rc<Source>, Vec<usize>)>,
+    feeds_by_source: Vec<(Rc<Source>, Vec<usize>)>,
 }
 
 pub struct Removal {
@@ -53,7 +53,7 @@ impl Departures {
         sources: &mut Sources,
     ) -> Attempt<Departures> {
         let mut departures = Departures::default();
-        departures.claim(set, lines, sources);
+        departures.match_sources(set, lines, sources);
         for (directory, lines) in key::by_directory(lines).rev() {
             let mut folder = None;
             for lines in lines.chunk_by(|one, next| one.name == next.name) {
@@ -81,7 +81,9 @@ impl Departures {
                     Some(entry) if entry.is_directory() && !is_only_key(&departed) => {
                         departures.add_directory(name, entry, destination)?;
                     }
-                    _ => drop(departures.forgotten.insert(name.into())),
+                    _ => {
+                        departures.forgotten.insert(name.into());
+                    }
                 }
             }
         }
@@ -90,22 +92,27 @@ impl Departures {
 
     /// The feeds that a line belongs to.
     pub fn feeds_of(&self, set: &Set<'_>, line: &Line) -> Vec<usize> {
-        match &line.origin {
-            Origin::Job(index) => {
+        match &line.writer {
+            Writer::Job(index) => {
                 Vec::from_iter(set.feeds.iter().position(|feed| feed.index == *index))
             }
-            Origin::Directory(source) => {
-                let claim = self.claims.iter().find(|(claimed, _)| claimed == source);
-                claim.map(|(_, feeds)| feeds.clone()).unwrap_or_default()
+            Writer::Directory(source) => {
+                let match_sources = self
+                    .feeds_by_source
+                    .iter()
+                    .find(|(known, _)| known == source);
+                match_sources
+                    .map(|(_, feeds)| feeds.clone())
+                    .unwrap_or_default()
             }
         }
     }
 
-    fn claim(&mut self, set: &Set<'_>, lines: &[Line], sources: &mut Sources) {
+    fn match_sources(&mut self, set: &Set<'_>, lines: &[Line], sources: &mut Sources) {
         for source in record::sources(lines) {
             let is_its_key =
                 |line: &&Line| line.source() == Some(source) && line.digest().is_some();
-            let (mut feeds, mut stranger) = (Vec::new(), None);
+            let (mut feeds, mut unrelated) = (Vec::new(), None);
             for (index, feed) in set.feeds.iter().enumerate() {
                 let Some(path) = feed.source_directory() else {
                     continue;
@@ -116,21 +123,21 @@ impl Departures {
                     continue;
                 }
                 let mut keys = lines.iter().filter(is_its_key).peekable();
-                if [Shape::Directory, Shape::Departed]
-                    .map(|shape| shape(source.id))
-                    .contains(&feed.shape)
+                let is_same_directory = feed.shape == Shape::Directory(source.id)
+                    || feed.shape == Shape::Departed(source.id);
+                if is_same_directory
                     || keys.peek().is_none()
                     || keys.any(|line| find(feed, &path.join(&line.name), sources).is_ok())
                 {
                     feeds.push(index);
                 } else {
-                    stranger = Some(feed);
+                    unrelated = Some(feed);
                 }
             }
-            if let (Some(feed), []) = (stranger, &feeds[..]) {
+            if let (Some(feed), []) = (unrelated, &feeds[..]) {
                 self.warnings.push(copies_stay(set, feed));
             }
-            self.claims.push((Rc::clone(source), feeds));
+            self.feeds_by_source.push((Rc::clone(source), feeds));
         }
         for feed in set
             .feeds
@@ -139,7 +146,7 @@ impl Departures {
         {
             if lines
                 .iter()
-                .any(|line| line.origin == Origin::Job(feed.index))
+                .any(|line| line.writer == Writer::Job(feed.index))
             {
                 self.warnings.push(copies_stay(set, feed));
             }

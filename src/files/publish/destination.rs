@@ -28,7 +28,7 @@ pub struct Destination {
 /// A directory at or below the destination, and its counterpart in the current generation.
 pub struct Folder {
     pub real: Reached,
-    hidden: Option<Handle>,
+    in_generation: Option<Handle>,
 }
 
 /// What a key's name leads to.
@@ -52,7 +52,7 @@ pub enum Content {
     Unreadable,
 }
 
-pub enum Stored {
+pub enum StoredRecord {
     Missing,
     Damaged,
     /// Only `check` meets this, since it borrows nothing.
@@ -78,14 +78,30 @@ impl Destination {
         }
     }
 
+    /// A directory below the destination that was there a moment ago.
+    pub fn directory(&self, name: &Path) -> Attempt<Handle> {
+        let reached = walk::descend(&self.root, name, self.policy)?;
+        match reached.found() {
+            Some(directory) => Ok(directory.clone()),
+            None => Err(failure::unwritable(
+                &reached.path(),
+                Errno::ENOENT,
+                self.policy,
+            )),
+        }
+    }
+
     pub fn folder(&self, directory: &Path) -> Attempt<Folder> {
-        let mut hidden = None;
+        let mut in_generation = None;
         if let Some(generation) = &self.layout.generation {
             let reached = walk::descend(generation, directory, self.policy)?;
-            hidden = reached.found().filter(|it| self.layout.trusts(it)).cloned();
+            in_generation = reached.found().filter(|it| self.layout.trusts(it)).cloned();
         }
         let real = walk::descend(&self.root, directory, self.policy)?;
-        Ok(Folder { real, hidden })
+        Ok(Folder {
+            real,
+            in_generation,
+        })
     }
 
     /// `name` lies directly in the folder.
@@ -98,14 +114,15 @@ impl Destination {
             Ok(entry.map(|entry| (directory.clone(), entry)))
         };
         let real = look_in(folder.real.found())?;
-        let hidden = look_in(folder.hidden.as_ref())?.filter(|(_, it)| !it.is_directory());
+        let in_generation =
+            look_in(folder.in_generation.as_ref())?.filter(|(_, it)| !it.is_directory());
         let entry = real.as_ref().map(|(_, entry)| entry.clone());
         let is_linked = match &entry {
             Some(entry) => self.layout.is_link_of(entry, name)?,
             None => false,
         };
-        let is_in_generation = hidden.is_some();
-        let file = if is_linked { hidden } else { real };
+        let is_in_generation = in_generation.is_some();
+        let file = if is_linked { in_generation } else { real };
         Ok(Occupant {
             entry,
             is_linked,
@@ -192,20 +209,20 @@ impl Destination {
         }
     }
 
-    pub fn read_record(&self) -> Attempt<Stored> {
+    pub fn read_record(&self) -> Attempt<StoredRecord> {
         let Some(file) = walk::child(&self.root, &record_name(self.policy), self.policy)? else {
-            return Ok(Stored::Missing);
+            return Ok(StoredRecord::Missing);
         };
         if file.file_type() != FileType::Regular || !self.layout.trusts(&file) {
-            return Ok(Stored::Damaged);
+            return Ok(StoredRecord::Damaged);
         }
         let Some(opened) = self.open(&self.root, &file, self.policy)? else {
-            return Ok(Stored::Unreadable);
+            return Ok(StoredRecord::Unreadable);
         };
         match record::decode(BufReader::new(opened)) {
-            Ok(Some(lines)) if lines.is_empty() => Ok(Stored::Missing),
-            Ok(Some(lines)) => Ok(Stored::Lines(lines)),
-            Ok(None) => Ok(Stored::Damaged),
+            Ok(Some(lines)) if lines.is_empty() => Ok(StoredRecord::Missing),
+            Ok(Some(lines)) => Ok(StoredRecord::Lines(lines)),
+            Ok(None) => Ok(StoredRecord::Damaged),
             Err(error) => Err(failure::unwritable(
                 &file.path,
                 errno_of(error),

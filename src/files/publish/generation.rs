@@ -29,7 +29,7 @@ impl<'a> Generation<'a> {
     /// Makes what is missing of a directory. Each lets in those whom the real one does.
     pub fn directory(&self, path: &Path) -> Attempt<Handle> {
         let destination = self.destination;
-        let (mut hidden, mut real) = (self.root.clone(), Some(destination.root.clone()));
+        let (mut in_generation, mut real) = (self.root.clone(), Some(destination.root.clone()));
         for name in path {
             if let Some(parent) = real {
                 real = walk::child(&parent, name, destination.policy)?.filter(Handle::is_directory);
@@ -37,13 +37,13 @@ impl<'a> Generation<'a> {
             let mut mode = real.as_ref().map_or(0, |real| real.mode() & MODE);
             if real
                 .as_ref()
-                .is_some_and(|real| real.stat.st_gid != hidden.stat.st_gid)
+                .is_some_and(|real| real.stat.st_gid != in_generation.stat.st_gid)
             {
                 mode = mode & !0o070 | mode << 3 & 0o070;
             }
-            hidden = make(&hidden, name, mode | 0o700, destination)?;
+            in_generation = make(&in_generation, name, mode | 0o700, destination)?;
         }
-        Ok(hidden)
+        Ok(in_generation)
     }
 
     /// Links all that is to stay from the current generation, so that it keeps its inode. Returns

@@ -25,7 +25,6 @@ use std::path::{Path, PathBuf};
 const OLD_GENERATION_PREFIX: &str = "..podprep-";
 
 /// One owner's part of a destination's layout.
-#[derive(Clone)]
 pub struct Layout {
     root: Handle,
     policy: DirPolicy,

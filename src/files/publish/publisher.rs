@@ -22,7 +22,9 @@ use super::destination::{Destination, record_name};
 use super::draft::{self, Draft};
 use super::generation::Generation;
 use super::record::{self, Line, Listed, Written};
-use super::survey::{Form, Replaces, Survey, is_of};
+use super::record_update::remember;
+use super::renames::{Moment, Renames};
+use super::survey::{Form, Replaces, Survey};
 use super::upgrade;
 use crate::files::inventory::key::{self, Key};
 use crate::files::inventory::set::Set;
@@ -30,18 +32,18 @@ use crate::files::source::content::{self, Digester};
 use crate::files::source::failure::{limit, unstable};
 use crate::files::source::resolve::Sources;
 use crate::fs::access::{ENTER, WRITE};
-use crate::fs::directory::rename_without_replacing;
+
 use crate::fs::handle::Handle;
 use crate::fs::lock::{self, Lock};
 use crate::fs::path::{FileId, file_id};
 use crate::fs::retry::{Attempt, Failure};
-use crate::fs::{DirPolicy, failure, guard, mkdir, remove, temporary, walk};
+use crate::fs::{failure, guard, mkdir, remove, temporary, walk};
 use crate::report::{self, Problem, show};
-use nix::errno::Errno;
+
 use nix::fcntl::renameat;
 use std::ffi::{OsStr, OsString};
-use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+
+use std::path::Path;
 
 const RECORD_MODE: u32 = 0o600;
 
@@ -50,22 +52,13 @@ pub struct Publisher<'a> {
     pub survey: Survey<'a>,
     destination: Destination,
     lock: Option<Lock>,
-    /// In the order of steps 6 to 8.
-    renames: Vec<Rename>,
+    renames: Renames,
     written: Vec<Line>,
     /// The generation that `close` removes: the new one until step 7, and then the old.
     unused_generation: Option<OsString>,
     /// No linked key remains, so `..data` goes.
     ends_layout: bool,
     pub warnings: Vec<Problem>,
-}
-
-struct Rename {
-    name: PathBuf,
-    /// None once it is made.
-    temporary: Option<OsString>,
-    replaces: Replaces,
-    step: u8,
 }
 
 impl<'a> Publisher<'a> {
@@ -89,7 +82,7 @@ impl<'a> Publisher<'a> {
             survey,
             destination,
             lock,
-            renames: Vec::new(),
+            renames: Renames::default(),
             written: Vec::new(),
             unused_generation: None,
             ends_layout: false,
@@ -102,21 +95,33 @@ impl<'a> Publisher<'a> {
         let survey = &self.survey;
         if !survey.writes.is_empty() {
             let directories = survey
+                .record
                 .new_lines
                 .iter()
                 .filter(|line| line.digest().is_none());
             let pending = survey.writes.iter().map(|write| {
                 let key = write.key;
-                survey.line(key.feed, &key.name, Listed::Pending(key.digest))
+                survey
+                    .record
+                    .line(key.feed, &key.name, Listed::Pending(key.digest))
             });
-            let is_new = |line: &Line| !key::named(&survey.old_lines, &line.name).contains(line);
+            let is_new =
+                |line: &Line| !key::named(&survey.record.old_lines, &line.name).contains(line);
             let added: Vec<Line> = directories.cloned().chain(pending).filter(is_new).collect();
-            self.write_record(survey.old_lines.iter().chain(&added).collect(), remembered)?;
+            self.write_record(
+                survey.record.old_lines.iter().chain(&added).collect(),
+                remembered,
+            )?;
         }
         for (directory, feed) in &self.survey.missing_directories {
             let (parent, name) = key::split(directory);
             let policy = self.survey.set.policy_of(*feed);
-            mkdir::directory_in(&self.directory(parent)?, name, policy.dir_mode, policy)?;
+            mkdir::directory_in(
+                &self.destination.directory(parent)?,
+                name,
+                policy.dir_mode,
+                policy,
+            )?;
         }
         self.write_generation(sources)?;
         self.write_names(sources)
@@ -154,10 +159,13 @@ impl<'a> Publisher<'a> {
         self.ends_layout = keys.is_empty() && carried.count == 0;
         key::sort(&mut keys);
         for (directory, keys) in key::by_directory(&keys) {
-            let (real, hidden) = (self.directory(directory)?, generation.directory(directory)?);
-            guard::enter(&hidden, WRITE | ENTER, destination.policy, || {
+            let (real, in_generation) = (
+                self.destination.directory(directory)?,
+                generation.directory(directory)?,
+            );
+            guard::enter(&in_generation, WRITE | ENTER, destination.policy, || {
                 for key in keys {
-                    let place = (&hidden, key::split(&key.name).1);
+                    let place = (&in_generation, key::split(&key.name).1);
                     self.written
                         .push(write_key(survey, key, place, &real, sources)?);
                 }
@@ -171,16 +179,16 @@ impl<'a> Publisher<'a> {
         let (survey, layout) = (&self.survey, &self.destination.layout);
         let policy = self.destination.policy;
         for (directory, writes) in key::by_directory(&survey.writes) {
-            let real = self.directory(directory)?;
+            let real = self.destination.directory(directory)?;
             guard::enter(&real, WRITE | ENTER, policy, || {
                 for write in writes {
                     let key = write.key;
-                    let step = match (write.form, write.replaces) {
+                    let moment = match (write.form, write.replaces) {
                         (Form::Link, Replaces::OwnLink) => continue,
-                        (Form::Link, Replaces::Other) => 8,
-                        _ => 6,
+                        (Form::Link, Replaces::Other) => Moment::AfterSwitch,
+                        _ => Moment::BeforeSwitch,
                     };
-                    let name = plan_rename(&mut self.renames, &key.name, write.replaces, step);
+                    let name = self.renames.plan(&key.name, write.replaces, moment);
                     match write.form {
                         Form::Link => draft::link(&real, &name, &layout.target(&key.name), policy)?,
                         Form::File => {
@@ -206,7 +214,9 @@ impl<'a> Publisher<'a> {
                 true => Replaces::OwnLink,
                 false => Replaces::Nothing,
             };
-            let name = plan_rename(&mut self.renames, layout.link.as_ref(), replaces, 7);
+            let name = self
+                .renames
+                .plan(layout.link.as_ref(), replaces, Moment::Switch);
             let root = &self.destination.root;
             guard::enter(root, WRITE | ENTER, policy, || {
                 draft::link(root, &name, generation.as_ref(), policy)
@@ -217,9 +227,9 @@ impl<'a> Publisher<'a> {
 
     /// Steps 6 to 9, and the record of step 10.
     pub fn commit(&mut self, remembered: &mut Vec<Line>) -> Attempt<()> {
-        self.rename(6)?;
+        self.renames.make(Moment::BeforeSwitch, &self.destination)?;
         self.switch()?;
-        self.rename(8)?;
+        self.renames.make(Moment::AfterSwitch, &self.destination)?;
 
         let mut lines = self.survey.final_lines();
         key::sort(&mut self.written);
@@ -239,7 +249,7 @@ impl<'a> Publisher<'a> {
                 Ok(()) => {}
                 Err(Failure::Final(problem)) if !self.survey.has_waiting_key => {
                     self.warnings.push(not_removed(&path, &problem));
-                    stay.extend(key::named(&self.survey.old_lines, &removal.name));
+                    stay.extend(key::named(&self.survey.record.old_lines, &removal.name));
                 }
                 Err(failure) => return Err(failure),
             }
@@ -252,63 +262,35 @@ impl<'a> Publisher<'a> {
         let Some(new) = self.unused_generation.clone() else {
             return Ok(());
         };
-        let (root, policy) = (self.destination.root.clone(), self.destination.policy);
-        let layout = self.destination.layout.clone();
+        let Destination {
+            root,
+            policy,
+            layout,
+        } = &self.destination;
         let outcome = if self.ends_layout {
             layout.remove_generation(&new)?;
-            match walk::child(&root, &layout.link, policy)? {
-                Some(link) => remove::unlink(&root, &link, policy),
+            match walk::child(root, &layout.link, *policy)? {
+                Some(link) => remove::unlink(root, &link, *policy),
                 None => Ok(()),
             }
         } else {
-            self.rename(7)
+            self.renames.make(Moment::Switch, &self.destination)
         };
         // The rename may have been made, and only the return of the directory have failed.
-        let is_made = |rename: &Rename| rename.step == 7 && rename.temporary.is_none();
-        if outcome.is_ok() || self.renames.iter().any(is_made) {
-            self.unused_generation = layout.generation.map(|old| old.name().to_owned());
+
+        if outcome.is_ok() || self.renames.has_switched() {
+            self.unused_generation = layout.generation.as_ref().map(|old| old.name().to_owned());
         }
         outcome
-    }
-
-    fn rename(&mut self, step: u8) -> Attempt<()> {
-        let (root, policy) = (&self.destination.root, self.destination.policy);
-        let mut renames: Vec<&mut Rename> = self
-            .renames
-            .iter_mut()
-            .filter(|it| it.step == step)
-            .collect();
-        let is_beside = |one: &&mut Rename, next: &&mut Rename| {
-            key::split(&one.name).0 == key::split(&next.name).0
-        };
-        for renames in renames.chunk_by_mut(is_beside) {
-            let real = existing(root, key::split(&renames[0].name).0, policy)?;
-            guard::enter(&real, WRITE | ENTER, policy, || {
-                for rename in renames {
-                    let (Some(from), to) =
-                        (rename.temporary.as_deref(), key::split(&rename.name).1)
-                    else {
-                        continue;
-                    };
-                    guard::or_as_podprep(|| match rename.replaces {
-                        Replaces::Nothing => {
-                            rename_without_replacing((real.as_fd(), from), (real.as_fd(), to))
-                        }
-                        _ => renameat(&real, from, &real, to),
-                    })
-                    .map_err(|errno| failure::unwritable(&real.path.join(to), errno, policy))?;
-                    rename.temporary = None;
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
     }
 
     /// It leaves whatever has taken the name since the survey.
     fn remove(&self, name: &Path, id: FileId) -> Attempt<()> {
         let (directory, last) = key::split(name);
-        let (parent, policy) = (self.directory(directory)?, self.destination.policy);
+        let (parent, policy) = (
+            self.destination.directory(directory)?,
+            self.destination.policy,
+        );
         match walk::child(&parent, last, policy)? {
             Some(entry) if file_id(&entry.stat) == id => remove::unlink(&parent, &entry, policy),
             _ => Ok(()),
@@ -342,14 +324,7 @@ impl<'a> Publisher<'a> {
     /// The rest of step 10. After a failure, it takes back all that the app has not seen.
     pub fn close(mut self) -> (Attempt<()>, Vec<Problem>) {
         let (root, policy) = (&self.destination.root, self.destination.policy);
-        let mut outcome = Ok(());
-        for rename in &self.renames {
-            if let Some(name) = &rename.temporary {
-                let directory = self.directory(key::split(&rename.name).0);
-                outcome =
-                    outcome.and(directory.and_then(|it| temporary::remove(&it, name, policy)));
-            }
-        }
+        let mut outcome = self.renames.abandon(&self.destination);
         if let Some(name) = &self.unused_generation {
             outcome = outcome.and(remove_generation(
                 &self.destination,
@@ -362,22 +337,6 @@ impl<'a> Publisher<'a> {
         }
         (outcome, self.warnings)
     }
-
-    fn directory(&self, name: &Path) -> Attempt<Handle> {
-        existing(&self.destination.root, name, self.destination.policy)
-    }
-}
-
-/// Keeps the lines of a set's single files for this process's next run.
-pub fn remember(set: &Set<'_>, lines: &[&Line], remembered: &mut Vec<Line>) {
-    remembered.retain(|line| !is_of(set, line));
-    remembered.extend(
-        lines
-            .iter()
-            .copied()
-            .filter(|line| is_of(set, line))
-            .cloned(),
-    );
 }
 
 fn survey_and_clear<'a>(
@@ -395,14 +354,14 @@ fn survey_and_clear<'a>(
         (survey, destination) = Survey::of_existing(set, root, remembered, sources)?;
     }
     for (name, mode) in &survey.left_open {
-        let directory = existing(root, name, policy)?;
+        let directory = destination.directory(name)?;
         guard::set_mode(&directory, *mode, policy)
             .map_err(|errno| failure::unwritable(&directory.path, errno, policy))?;
     }
     for leftover in &survey.leftovers {
         let (directory, name) = key::split(leftover);
         if temporary::is_temporary(name) {
-            temporary::remove(&existing(root, directory, policy)?, name, policy)?;
+            temporary::remove(&destination.directory(directory)?, name, policy)?;
         } else if name != lock::name(policy) {
             remove_generation(&destination, name, &mut survey.warnings)?;
         }
@@ -422,18 +381,6 @@ fn remove_generation(
         }
         outcome => outcome,
     }
-}
-
-/// Returns the temporary name.
-fn plan_rename(renames: &mut Vec<Rename>, name: &Path, replaces: Replaces, step: u8) -> OsString {
-    let temporary = temporary::name();
-    renames.push(Rename {
-        name: name.to_owned(),
-        temporary: Some(temporary.clone()),
-        replaces,
-        step,
-    });
-    temporary
 }
 
 /// `real` is the directory in which the app will find the key.
@@ -458,14 +405,7 @@ fn write_key(
         return Err(unstable(&path).into());
     }
     let written = Written::new(key.digest, &draft.finish(real.inherited_group())?);
-    Ok(survey.line(key.feed, &key.name, Listed::File(written)))
-}
-
-/// A directory that was there a moment ago.
-fn existing(root: &Handle, name: &Path, policy: DirPolicy) -> Attempt<Handle> {
-    let reached = walk::descend(root, name, policy)?;
-    match reached.found() {
-        Some(directory) => Ok(directory.clone()),
-        None => Err(failure::unwritable(&reached.path(), Errno::ENOENT, policy)),
-    }
+    Ok(survey
+        .record
+        .line(key.feed, &key.name, Listed::File(written)))
 }

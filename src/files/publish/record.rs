@@ -35,14 +35,15 @@ const MAX_LINE_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
-    pub origin: Origin,
+    pub writer: Writer,
     /// Below the destination.
     pub name: PathBuf,
     pub listed: Listed,
 }
 
+/// On whose behalf a name was written.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Origin {
+pub enum Writer {
     Directory(Rc<Source>),
     /// The copy of a single file, by its job's index. Only the process that wrote it knows of it.
     Job(usize),
@@ -98,9 +99,9 @@ impl Line {
     }
 
     pub fn source(&self) -> Option<&Rc<Source>> {
-        match &self.origin {
-            Origin::Directory(source) => Some(source),
-            Origin::Job(_) => None,
+        match &self.writer {
+            Writer::Directory(source) => Some(source),
+            Writer::Job(_) => None,
         }
     }
 }
@@ -141,7 +142,8 @@ pub fn encode(lines: &[&Line]) -> Vec<u8> {
                 Listed::Directory { mode } => format!("directory {mode} "),
                 Listed::Pending(Digest { size, hash }) => format!("pending {size} {hash} "),
                 Listed::File(file) => {
-                    let (Digest { size, hash }, (seconds, nanos)) = (file.digest, file.modified);
+                    let Digest { size, hash } = file.digest;
+                    let (seconds, nanos) = file.modified;
                     format!("file {size} {hash} {} {seconds} {nanos} ", file.inode)
                 }
             };
@@ -212,7 +214,7 @@ fn decode_line(text: &[u8], sources: &mut Vec<Rc<Source>>, lines: &mut Vec<Line>
         _ => return None,
     };
     let line = Line {
-        origin: Origin::Directory(Rc::clone(sources.last()?)),
+        writer: Writer::Directory(Rc::clone(sources.last()?)),
         name: bytes::as_path(rest).to_owned(),
         listed,
     };

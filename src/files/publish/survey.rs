@@ -1,13 +1,14 @@
 //! How a destination differs from a set. Publishing acts on this, and `check` reports it.
 
 use super::departures::Departures;
-use super::destination::{self, Content, Destination, Folder, Occupant, Stored};
+use super::destination::{self, Content, Destination, Folder, Occupant};
 use super::layout::Layout;
-use super::record::{Line, Listed, Origin, Source, Written};
-use super::{obstacles, upgrade};
+use super::obstacles;
+use super::record::{Line, Listed, Written};
+use super::record_update::RecordUpdate;
 use crate::bytes;
 use crate::files::inventory::key::{self, Key, Named};
-use crate::files::inventory::scan::{Occasion, Shape};
+use crate::files::inventory::scan::Occasion;
 use crate::files::inventory::set::{Feed, Set};
 use crate::files::source::resolve::Sources;
 use crate::fs::access::ENTER;
@@ -16,19 +17,15 @@ use crate::fs::handle::{Handle, STICKY};
 use crate::fs::mounts::Mounts;
 use crate::fs::retry::{Attempt, Failure};
 use crate::fs::{failure, guard, lock, remove, temporary, walk};
-use crate::report::{Problem, attributes, problem, show};
+use crate::report::{Problem, attributes};
 use nix::unistd::getegid;
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 pub struct Survey<'a> {
     pub set: &'a Set<'a>,
-    /// The lines that were found, with those of single files.
-    pub old_lines: Vec<Line>,
-    /// Those of the keys that stay as they are, and of the directories.
-    pub new_lines: Vec<Line>,
+    pub record: RecordUpdate<'a>,
     /// Keys whose copy the app has replaced. Sorted, as are the writes and the keys that are kept.
     replaced: Vec<&'a Key>,
     pub writes: Vec<Write<'a>>,
@@ -47,9 +44,7 @@ pub struct Survey<'a> {
     pub has_waiting_key: bool,
     /// A key is skipped, for a reason that can end without any change in its source.
     pub has_skipped_key: bool,
-    /// The lines were not read from a record, which is yet to be written.
-    lacks_record: bool,
-    origins: Vec<Origin>,
+
     mounts: Mounts,
 }
 
@@ -136,21 +131,9 @@ impl<'a> Survey<'a> {
     }
 
     fn new(set: &'a Set<'a>, remembered: &[Line]) -> Survey<'a> {
-        let origin = |feed: &Feed<'_>| match (feed.shape, feed.source_directory()) {
-            (Shape::Directory(id) | Shape::Departed(id), Some(path)) => {
-                let path = path.to_owned();
-                Origin::Directory(Rc::new(Source { path, id }))
-            }
-            _ => Origin::Job(feed.index),
-        };
         Survey {
             set,
-            old_lines: remembered
-                .iter()
-                .filter(|line| is_of(set, line))
-                .cloned()
-                .collect(),
-            new_lines: Vec::new(),
+            record: RecordUpdate::new(set, remembered),
             replaced: Vec::new(),
             writes: Vec::new(),
             kept: Vec::new(),
@@ -162,8 +145,7 @@ impl<'a> Survey<'a> {
             warnings: Vec::new(),
             has_waiting_key: false,
             has_skipped_key: false,
-            lacks_record: false,
-            origins: set.feeds.iter().map(origin).collect(),
+
             mounts: Mounts::default(),
         }
     }
@@ -171,13 +153,13 @@ impl<'a> Survey<'a> {
     fn examine(&mut self, destination: &Destination, sources: &mut Sources) -> Attempt<()> {
         let set = self.set;
         if set.has_record() {
-            self.read_record(destination)?;
+            self.directory_links = self.record.read(destination, &mut self.warnings)?;
         }
         if !self.directory_links.is_empty() {
             return Ok(());
         }
-        key::sort(&mut self.old_lines);
-        self.departures = Departures::find(set, destination, &self.old_lines, sources)?;
+        key::sort(&mut self.record.old_lines);
+        self.departures = Departures::find(set, destination, &self.record.old_lines, sources)?;
         self.warnings.append(&mut self.departures.warnings);
         self.leftovers.append(&mut self.departures.leftovers);
         if set.directories.is_empty() && set.has_record() {
@@ -198,35 +180,11 @@ impl<'a> Survey<'a> {
                 let form_of = self.forms_in(real, Some(destination));
                 for key in keys {
                     let occupant = destination.occupant(&folder, &key.name)?;
-                    self.judge(key, form_of[key.feed], (real, &occupant), destination)?;
+                    self.judge(key, form_of[key.feed], real, &occupant, destination)?;
                 }
                 Ok(())
             })?;
         }
-        Ok(())
-    }
-
-    fn read_record(&mut self, destination: &Destination) -> Attempt<()> {
-        match destination.read_record()? {
-            Stored::Lines(mut lines) => {
-                self.old_lines.append(&mut lines);
-                return Ok(());
-            }
-            Stored::Unreadable => return Ok(()),
-            Stored::Missing => {}
-            Stored::Damaged => {
-                self.lacks_record = true;
-                let name = destination::record_name(destination.policy);
-                self.warnings.push(problem!(KeyNotRemoved,
-                    "{} is ignored, so keys that left before now may stay", show(&self.set.path.join(name));
-                    "it is damaged, or a newer podprep wrote it";
-                    "remove the copies that are out of use; podprep starts a new record"));
-            }
-        }
-        let mut found = upgrade::examine(destination)?;
-        self.old_lines.append(&mut found.lines);
-        self.directory_links = found.directory_links;
-        self.lacks_record |= self.old_lines.iter().any(|line| line.source().is_some());
         Ok(())
     }
 
@@ -253,14 +211,15 @@ impl<'a> Survey<'a> {
         if let Some(real) = real
             && mode != dir_mode
             && mode == dir_mode | 0o700
-            && key::named(&self.old_lines, name).iter().any(was_read_only)
+            && key::named(&self.record.old_lines, name)
+                .iter()
+                .any(was_read_only)
         {
             mode = dir_mode;
             self.left_open.push((name, real.mode() & !0o777 | mode));
         }
         if self.set.feeds[feed].is_directory() {
-            self.new_lines
-                .push(self.line(feed, name, Listed::Directory { mode }));
+            self.record.add(feed, name, Listed::Directory { mode });
         }
     }
 
@@ -295,7 +254,7 @@ impl<'a> Survey<'a> {
         obstacles::require_memory(self.set, keys, nearest, &mut self.warnings)?;
         let form_of = self.forms_in(nearest, destination);
         for key in keys {
-            self.add_write(key, form_of[key.feed], Fault::Missing, Replaces::Nothing);
+            self.add_missing_key(key, form_of[key.feed]);
         }
         Ok(())
     }
@@ -330,11 +289,12 @@ impl<'a> Survey<'a> {
         &mut self,
         key: &'a Key,
         form: Form,
-        (directory, occupant): (&Handle, &Occupant),
+        directory: &Handle,
+        occupant: &Occupant,
         destination: &Destination,
     ) -> Attempt<()> {
         let Some(entry) = &occupant.entry else {
-            self.add_write(key, form, Fault::Missing, Replaces::Nothing);
+            self.add_missing_key(key, form);
             return Ok(());
         };
         if entry.is_directory() {
@@ -342,7 +302,7 @@ impl<'a> Survey<'a> {
             return self.skip_obstacle(&key.name, entry, key.feed, problem);
         }
         let occasion = self.set.feeds[key.feed].occasion;
-        let lines = key::named(&self.old_lines, &key.name);
+        let lines = key::named(&self.record.old_lines, &key.name);
         let content = destination.content(occupant, lines, Some(key.digest))?;
         let is_dangling = occupant.is_linked && !occupant.is_in_generation;
         // A power cut can leave a new file empty, and no app is running after one.
@@ -372,12 +332,12 @@ impl<'a> Survey<'a> {
             Some(_) if occupant.is_linked != (form == Form::Link) => Fault::Form,
             Some(file) => {
                 let listed = Listed::File(Written::new(key.digest, &file.stat));
-                self.new_lines.push(self.line(key.feed, &key.name, listed));
+                self.record.add(key.feed, &key.name, listed);
                 self.kept.push(key);
                 return Ok(());
             }
         };
-        let is_same = content == Content::Is(key.digest);
+
         let replaces = if occupant.is_linked {
             Replaces::OwnLink
         } else {
@@ -386,10 +346,13 @@ impl<'a> Survey<'a> {
         if !self.set.policy.is_dry_run() && (replaces, form) != (Replaces::OwnLink, Form::Link) {
             obstacles::require_replaceable(directory, entry, self.set.policy, &self.mounts)?;
         }
-        self.add_write(key, form, fault, replaces);
-        if let Some(write) = self.writes.last_mut() {
-            write.is_new_content = !is_same;
-        }
+        self.writes.push(Write {
+            key,
+            form,
+            fault,
+            replaces,
+            is_new_content: content != Content::Is(key.digest),
+        });
         Ok(())
     }
 
@@ -404,12 +367,12 @@ impl<'a> Survey<'a> {
         file.mode() == key.mode && (has_owner || !job.is_secret() && job.policy.euid != 0)
     }
 
-    fn add_write(&mut self, key: &'a Key, form: Form, fault: Fault, replaces: Replaces) {
+    fn add_missing_key(&mut self, key: &'a Key, form: Form) {
         self.writes.push(Write {
             key,
             form,
-            fault,
-            replaces,
+            fault: Fault::Missing,
+            replaces: Replaces::Nothing,
             is_new_content: true,
         });
     }
@@ -435,48 +398,10 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    pub fn line(&self, feed: usize, name: &Path, listed: Listed) -> Line {
-        Line {
-            origin: self.origins[feed].clone(),
-            name: name.to_owned(),
-            listed,
-        }
-    }
-
     /// The record once all is done, but for the lines of the writes.
     pub fn final_lines(&self) -> Vec<Line> {
-        let mut lines = self.new_lines.clone();
-        for (index, feed) in self.set.feeds.iter().enumerate() {
-            let done = self.line(index, Path::new(""), Listed::Done);
-            if feed.is_directory() && !lines.contains(&done) {
-                lines.push(done);
-            }
-        }
-        key::sort(&mut lines);
-        let mut stay = Vec::new();
-        for line in &self.old_lines {
-            let name = line.name.as_os_str();
-            let mut line = line.clone();
-            if let Some(feed) = self.departures.feeds_of(self.set, &line).first()
-                && line.source().is_some()
-                && matches!(self.origins[*feed], Origin::Directory(_))
-            {
-                line.origin = self.origins[*feed].clone();
-            }
-            let is_renewed = |new: &Line| {
-                new.origin == line.origin
-                    && std::mem::discriminant(&new.listed) == std::mem::discriminant(&line.listed)
-            };
-            let is_superseded = match line.digest() {
-                Some(_) => self.is_judged(&line.name),
-                None => key::named(&lines, &line.name).iter().any(is_renewed),
-            };
-            if !is_superseded && !self.departures.forgotten.contains(name) {
-                stay.push(line);
-            }
-        }
-        lines.append(&mut stay);
-        lines
+        self.record
+            .final_lines(&self.departures, |name| self.is_judged(name))
     }
 
     /// Whether the old lines of this key no longer count.
@@ -489,16 +414,7 @@ impl<'a> Survey<'a> {
     /// Whether anything in the destination has to change.
     pub fn has_work(&self) -> bool {
         let departures = &self.departures;
-        let has_new_record = || {
-            let (old, new) = (&self.old_lines, self.final_lines());
-            let is_old = |line: &Line| key::named(old, &line.name).contains(line);
-            let count = |lines: &[Line]| lines.iter().filter_map(Line::source).count();
-            count(old) != count(&new)
-                || !new
-                    .iter()
-                    .filter(|line| line.source().is_some())
-                    .all(is_old)
-        };
+
         !self.writes.is_empty()
             || !departures.removals.is_empty()
             || !departures.dropped.is_empty()
@@ -506,14 +422,6 @@ impl<'a> Survey<'a> {
             || !self.left_open.is_empty()
             || !self.leftovers.is_empty()
             || !self.directory_links.is_empty()
-            || self.lacks_record
-            || has_new_record()
+            || self.record.differs_from(&self.final_lines())
     }
-}
-
-/// Whether a single file's line is of a job in this set.
-pub fn is_of(set: &Set<'_>, line: &Line) -> bool {
-    set.feeds
-        .iter()
-        .any(|feed| line.origin == Origin::Job(feed.index))
 }

@@ -7,7 +7,7 @@
 use super::destination::Destination;
 use super::draft;
 use super::layout::is_old_generation;
-use super::record::{Line, Listed, Origin, Source};
+use super::record::{Line, Listed, Source, Writer};
 use crate::files::inventory::key;
 use crate::files::source::content::Digest;
 use crate::fs::access::{ENTER, FileType, WRITE};
@@ -19,20 +19,20 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 #[derive(Default)]
-pub struct Found {
+pub struct OldLayout {
     pub lines: Vec<Line>,
     pub directory_links: Vec<OsString>,
 }
 
-pub fn examine(destination: &Destination) -> Attempt<Found> {
+pub fn examine(destination: &Destination) -> Attempt<OldLayout> {
     let (layout, policy) = (&destination.layout, destination.policy);
-    let mut found = Found::default();
+    let mut found = OldLayout::default();
     let source = Rc::new(Source {
         path: PathBuf::new(),
         id: (0, 0),
     });
     let line = |name: PathBuf, listed| Line {
-        origin: Origin::Directory(Rc::clone(&source)),
+        writer: Writer::Directory(Rc::clone(&source)),
         name,
         listed,
     };
@@ -88,11 +88,11 @@ pub fn replace_directory_link(destination: &Destination, name: &OsStr) -> Attemp
     else {
         return Ok(());
     };
-    let Some(hidden) = walk::child(generation, name, policy)? else {
+    let Some(in_generation) = walk::child(generation, name, policy)? else {
         return Ok(());
     };
     remove::unlink(root, &link, policy)?;
-    layout.visit(&hidden, &mut |_, entry, name| {
+    layout.visit(&in_generation, &mut |_, entry, name| {
         if entry.is_directory() {
             return Ok(());
         }

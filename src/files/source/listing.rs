@@ -6,7 +6,7 @@
 use super::failure;
 use super::resolve::Sources;
 use crate::fs::access::FileType;
-use crate::fs::directory::{Entries, Listed};
+use crate::fs::directory::{DirEntry, Entries};
 use crate::fs::temporary::is_own_name;
 use crate::fs::tree::{Step, Walk};
 use crate::report::Result;
@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct Listing {
-    walk: Walk<Level>,
+    walk: Walk<Branch>,
     /// What is mounted inside a volume, and has yet to be given.
     mounted: Vec<Entry>,
 }
@@ -26,7 +26,7 @@ pub struct Entry {
     pub relative: PathBuf,
 }
 
-struct Level {
+struct Branch {
     relative: PathBuf,
     /// The names at the top of a volume that hide those of its generation.
     covered: Vec<OsString>,
@@ -60,7 +60,7 @@ impl Listing {
         let directory = sources.directory(listed).and_then(|it| it.readable());
         let directory = directory.map_err(|errno| failure::unreadable(listed, errno))?;
         sources.note(&listed.into(), Some(&directory.stat));
-        self.walk.descend(directory, Level { relative, covered });
+        self.walk.descend(directory, Branch { relative, covered });
         Ok(())
     }
 
@@ -84,7 +84,7 @@ impl Listing {
 /// At the top of a volume the kubelet keeps only `..` names and links, and anything else is another
 /// volume mounted there. It removes links during a rotation, and a mount point cannot be removed,
 /// so an entry that has vanished since the listing was one of its links.
-fn is_kubelets(entry: &Listed<'_>, volume: &Path, sources: &mut Sources) -> bool {
+fn is_kubelets(entry: &DirEntry<'_>, volume: &Path, sources: &mut Sources) -> bool {
     if entry.is_link || entry.name.as_encoded_bytes().starts_with(b"..") {
         return true;
     }

@@ -18,7 +18,7 @@ const MAX_TEMPLATE_BYTES: usize = 1 << 20;
 
 /// Where a text with placeholders was written.
 #[derive(Clone, Copy)]
-enum Origin<'a> {
+enum Location<'a> {
     File(&'a Path),
     Assignment(&'a [u8]),
 }
@@ -34,7 +34,7 @@ pub enum Syntax {
 }
 
 struct Expansion<'a, 'r> {
-    origin: Origin<'a>,
+    location: Location<'a>,
     text: &'a [u8],
     /// Where the present piece begins.
     offset: usize,
@@ -51,17 +51,18 @@ struct Quotes {
 
 /// `named` is the template as the user wrote it. A relative PATH starts beside it.
 pub fn expand_file(
-    (template, named): (&SourceFile, &Path),
+    template: &SourceFile,
+    named: &Path,
     syntax: Syntax,
     look_up: LookUp<'_>,
     reader: &mut ValueReader<'_>,
 ) -> Result<Vec<Part>> {
     if template.length > MAX_TEMPLATE_BYTES as u64 {
-        return Err(too_large(Origin::File(named)));
+        return Err(too_large(Location::File(named)));
     }
     let text = template.read_whole(reader.sources)?;
     refuse_utf16(&text, named)?;
-    let expansion = Expansion::new(Origin::File(named), &text, look_up, reader);
+    let expansion = Expansion::new(Location::File(named), &text, look_up, reader);
     match syntax {
         Syntax::Podprep(escape) => expansion.run(escape),
         Syntax::Envsubst => expansion.run_envsubst(),
@@ -74,19 +75,19 @@ pub fn expand_assignment(
     look_up: LookUp<'_>,
     reader: &mut ValueReader<'_>,
 ) -> Result<Vec<Part>> {
-    let origin = Origin::Assignment(&assignment.name);
-    Expansion::new(origin, &assignment.template, look_up, reader).run(Escape::Raw)
+    let location = Location::Assignment(&assignment.name);
+    Expansion::new(location, &assignment.template, look_up, reader).run(Escape::Raw)
 }
 
 impl<'a, 'r> Expansion<'a, 'r> {
     fn new(
-        origin: Origin<'a>,
+        location: Location<'a>,
         text: &'a [u8],
         look_up: LookUp<'a>,
         reader: &'a mut ValueReader<'r>,
     ) -> Self {
         Expansion {
-            origin,
+            location,
             text,
             offset: 0,
             look_up,
@@ -111,7 +112,10 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 }
                 Piece::Variable(variable) => literal.extend(self.variable(variable, usual)?.0),
                 Piece::File(..) if parts.len() >= 2 * failure::MAX_FILES => {
-                    return Err(failure::limit("10,000 files a run", self.origin.as_path()));
+                    return Err(failure::limit(
+                        "10,000 files a run",
+                        self.location.as_path(),
+                    ));
                 }
                 Piece::File(written, escape) => match self.file_value(written, escape, usual)? {
                     Part::Bytes(bytes) => literal.extend(bytes),
@@ -123,7 +127,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 Piece::Broken => return Err(self.broken()),
             }
             if bytes_in_parts + literal.len() > MAX_TEMPLATE_BYTES {
-                return Err(too_large(self.origin));
+                return Err(too_large(self.location));
             }
             self.offset = self.text.len() - after.len();
         }
@@ -145,7 +149,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 rest = after_first;
             }
             if result.len() > MAX_TEMPLATE_BYTES {
-                return Err(too_large(self.origin));
+                return Err(too_large(self.location));
             }
         }
         Ok(vec![Part::Bytes(result)])
@@ -192,7 +196,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
             return Ok(Part::File(file));
         }
         if file.length > MAX_TEMPLATE_BYTES as u64 {
-            return Err(too_large(self.origin));
+            return Err(too_large(self.location));
         }
         let value = file.read_whole(self.reader.sources)?;
         refuse_utf16(&value, &file.path)?;
@@ -218,9 +222,9 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 Meaning::Broken => return Err(self.broken()),
             }
         }
-        let path = match self.origin {
-            Origin::File(named) => named.parent().unwrap_or(named).join(bytes::as_path(&path)),
-            Origin::Assignment(_) => value::absolute(bytes::as_path(&path))?,
+        let path = match self.location {
+            Location::File(named) => named.parent().unwrap_or(named).join(bytes::as_path(&path)),
+            Location::Assignment(_) => value::absolute(bytes::as_path(&path))?,
         };
         let file = match from_variable {
             Some(variable) => self.reader.file_named_by(&variable, &path),
@@ -250,7 +254,7 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 && let Some(name) = shell_variable(literal)
                 && self.is_set(name)
             {
-                let is_file = matches!(self.origin, Origin::File(_));
+                let is_file = matches!(self.location, Location::File(_));
                 if is_file && !has_placeholder && literal.starts_with(b"${") {
                     return report::refuse(self.ignored(name));
                 }
@@ -280,12 +284,12 @@ impl<'a, 'r> Expansion<'a, 'r> {
     }
 
     fn place(&self) -> String {
-        match self.origin {
-            Origin::File(named) => {
+        match self.location {
+            Location::File(named) => {
                 let line = bytes::split(&self.text[..self.offset], b'\n').count();
                 format!("line {line} of {}", show(named))
             }
-            Origin::Assignment(name) => format!("--set {}", Shown(name)),
+            Location::Assignment(name) => format!("--set {}", Shown(name)),
         }
     }
 
@@ -296,9 +300,9 @@ impl<'a, 'r> Expansion<'a, 'r> {
             "set it in this container's env (with Docker, -e), write ${{env:{name}:-DEFAULT}}, \
              or write $${{ for a literal ${{"
         );
-        match self.origin {
-            Origin::File(_) => problem!(TemplateInvalid, "{message}"; "{fix}"),
-            Origin::Assignment(_) => problem!(VariableMissing, "{message}"; "{fix}"),
+        match self.location {
+            Location::File(_) => problem!(TemplateInvalid, "{message}"; "{fix}"),
+            Location::Assignment(_) => problem!(VariableMissing, "{message}"; "{fix}"),
         }
     }
 
@@ -320,15 +324,15 @@ impl Quotes {
     }
 }
 
-impl Origin<'_> {
+impl Location<'_> {
     fn as_path(&self) -> &Path {
         match self {
-            Origin::File(named) => named,
-            Origin::Assignment(name) => bytes::as_path(name),
+            Location::File(named) => named,
+            Location::Assignment(name) => bytes::as_path(name),
         }
     }
 }
 
-fn too_large(origin: Origin<'_>) -> Problem {
-    failure::limit("1 MiB for a template and its variables", origin.as_path())
+fn too_large(location: Location<'_>) -> Problem {
+    failure::limit("1 MiB for a template and its variables", location.as_path())
 }

@@ -1,12 +1,12 @@
 //! Sources that a watch will never see change.
 
 use super::failure::as_mounted;
-use super::resolve::Sources;
+use super::resolve::{Found, Sources};
 use crate::bytes;
-use crate::fs::access::{self, FileType};
+use crate::fs::access::FileType;
+use crate::fs::mounts::{Mount, Mounts};
 use crate::plan::{Export, Plan};
 use crate::report::{Result, Strictness, problem, show};
-use std::path::Path;
 
 pub fn warn_if_never_changing(plan: &Plan, strictness: Strictness) -> Result<()> {
     let files = &plan.files;
@@ -26,13 +26,12 @@ pub fn warn_if_never_changing(plan: &Plan, strictness: Strictness) -> Result<()>
             "stage the file with --copy, and have the program read it again"),
         )?;
     }
-    let mounts = access::read_up_to(Path::new("/proc/self/mountinfo"), 4 << 20).unwrap_or_default();
+    let mounts = Mounts::default();
     for path in files.rules.iter().flat_map(|rule| rule.origin.paths()) {
         let Ok(found) = Sources::default().resolve(path) else {
             continue;
         };
-        let is_file = FileType::of(&found.stat) == FileType::Regular;
-        if bytes::split(&mounts, b'\n').any(|line| is_sub_path_mount(line, &found.path, is_file)) {
+        if mounts.all().any(|mount| is_sub_path_mount(&mount, &found)) {
             strictness.warn(problem!(NeverChanges,
                 "--watch will not see {} change", show(&as_mounted(&found.path));
                 "it is a subPath mount, which the kubelet never updates";
@@ -42,13 +41,11 @@ pub fn warn_if_never_changing(plan: &Plan, strictness: Strictness) -> Result<()>
     Ok(())
 }
 
-/// Whether a line of `mountinfo` mounts this file, or part of a generation at or above it.
-fn is_sub_path_mount(line: &[u8], path: &Path, is_file: bool) -> bool {
-    let mut fields = bytes::split(line, b' ').skip(3);
-    let Some((root, mount_point)) = fields.next().zip(fields.next()) else {
-        return false;
-    };
-    let mount_point = bytes::as_path(mount_point);
-    is_file && path == mount_point
-        || path.starts_with(mount_point) && bytes::contains(root, b"/..2")
+/// Whether it mounts this very file, or part of a generation at or above it. A generation's name
+/// begins with two dots and the year.
+fn is_sub_path_mount(mount: &Mount<'_>, source: &Found) -> bool {
+    let point = bytes::as_path(&mount.point);
+    let is_file = FileType::of(&source.stat) == FileType::Regular;
+    is_file && source.path == point
+        || source.path.starts_with(point) && bytes::contains(mount.root, b"/..2")
 }

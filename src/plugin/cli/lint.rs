@@ -65,7 +65,7 @@ impl Lint {
                 .any(|it| it.fault.severity == Severity::Error),
             None => {
                 let message = "the input holds no pod or workload, so nothing was checked";
-                output::report("warning", message);
+                output::warning(message);
                 options.denies(lint::ALL)
             }
         };

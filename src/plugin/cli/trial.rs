@@ -9,8 +9,8 @@ use clap::{Args, ValueHint};
 
 use super::arguments::{Cluster, EXIT_FINDINGS};
 use crate::plugin::error::Error;
-use crate::plugin::output::{self, printable, report};
-use crate::plugin::trial::{MAX_ROUNDS, Subject, Trial, check_permissions};
+use crate::plugin::output::{self, printable};
+use crate::plugin::trial::{MAX_ROUNDS, Trial, Workload, check_permissions};
 use crate::plugin::why::{self, Evidence, Target};
 use crate::plugin::{inject, input};
 
@@ -55,15 +55,15 @@ impl Try {
             Some(target) => evidence = why::gather_workload(&kubectl, target)?,
             None => evidence.documents = input::load(self.filename.as_slice())?,
         }
-        let subject = Subject::first_in(&evidence)?;
-        kubectl.namespace = kubectl.namespace.or(subject.namespace.clone());
-        let name = format!("{}/{}", subject.kind.to_lowercase(), subject.name);
+        let workload = Workload::first_in(&evidence)?;
+        kubectl.namespace = kubectl.namespace.or(workload.namespace.clone());
+        let name = format!("{}/{}", workload.kind.to_lowercase(), workload.name);
         self.ask(&name)?;
         check_permissions(&kubectl)?;
 
         let trial = Trial {
             kubectl: &kubectl,
-            subject: &subject,
+            workload: &workload,
             image: &self.image,
             is_restricted: self.restricted,
             command: &self.command,
@@ -73,24 +73,21 @@ impl Try {
             return Ok(ExitCode::from(EXIT_FINDINGS));
         };
         if patch.as_object().is_some_and(|fields| fields.is_empty()) {
-            report("note", format!("{name} needs no change"));
+            output::note(format!("{name} needs no change"));
             output::print("{}\n")?;
             return Ok(ExitCode::SUCCESS);
         }
         if !patch["metadata"]["annotations"].is_null() {
-            report(
-                "note",
-                "its podprep/ annotations need the admission policy, or inject",
-            );
+            output::note("its podprep/ annotations need the admission policy, or inject");
         }
-        let how = match subject.kind.as_str() {
+        let how = match workload.kind.as_str() {
             "Pod" | "Job" => {
                 "cannot be changed, so patch its manifest: kubectl patch --local -f MANIFEST"
             }
             _ => &format!("takes it by: kubectl patch {}", output::shell_word(&name)),
         };
-        report("note", format!("{name} {how} --patch-file FILE"));
-        output::print(&format!("{:#}\n", subject.nest(&patch)))?;
+        output::note(format!("{name} {how} --patch-file FILE"));
+        output::print(&format!("{:#}\n", workload.nest(&patch)))?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -100,7 +97,7 @@ impl Try {
              app may do its real work up to {MAX_ROUNDS} times"
         );
         if self.yes {
-            report("note", warning);
+            output::note(warning);
             return Ok(());
         }
         if !io::stdin().is_terminal() {

@@ -61,7 +61,7 @@ impl Why {
         }
         self.report.print(&findings)?;
         if findings.is_empty() {
-            output::report("note", "nothing is failing");
+            output::note("nothing is failing");
             return Ok(ExitCode::SUCCESS);
         }
         Ok(ExitCode::from(EXIT_FINDINGS))

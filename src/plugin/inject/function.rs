@@ -5,7 +5,7 @@
 //! and `image` and `resources`.
 
 use super::options::parse_image;
-use super::request::{KEYS, Refusal, Request};
+use super::request::{BadSetting, KEYS, Request};
 use super::resources::Resources;
 use crate::plugin::error::{Error, Invalid};
 use crate::plugin::input::Document;
@@ -49,8 +49,8 @@ fn read(root: &Node) -> Result<FunctionConfig, Invalid> {
         };
         match config.set(key, text) {
             Ok(()) => {}
-            Err(Refusal::BadValue(reason)) => return Err(refuse(reason)),
-            Err(Refusal::UnknownKey) => {
+            Err(BadSetting::BadValue(reason)) => return Err(refuse(reason)),
+            Err(BadSetting::UnknownKey) => {
                 return Err(refuse(format!("the keys are image, resources, {KEYS}")));
             }
         }
@@ -59,7 +59,7 @@ fn read(root: &Node) -> Result<FunctionConfig, Invalid> {
 }
 
 impl FunctionConfig {
-    fn set(&mut self, key: &str, value: &str) -> Result<(), Refusal> {
+    fn set(&mut self, key: &str, value: &str) -> Result<(), BadSetting> {
         match key {
             "image" => self.image = Some(parse_image(value)?),
             "resources" => self.resources = Some(value.parse()?),

@@ -7,7 +7,7 @@ use super::image_files::{Home, Preparer};
 use super::options::Options;
 use super::request::Request;
 use super::resources::Need;
-use super::staging::{Copy, Stager, Staging};
+use super::staging::{CopyOptions, Stager, Staging};
 use crate::plugin::error::Invalid;
 use crate::plugin::model::limits::Limits;
 use crate::plugin::model::{Container, Pod};
@@ -88,7 +88,7 @@ impl<'a> Generator<'a> {
             // Each gets a directory of its own, since the root of an emptyDir is root's and open to
             // all. With --mkdir and `optional`, an empty Secret is an empty directory.
             let (source, copy) = (format!("{SOURCES}/{volume}"), format!("{COPIES}/{volume}"));
-            let Copy { mode, is_atomic } = self.staging.copies[volume];
+            let CopyOptions { mode, is_atomic } = self.staging.copies[volume];
             // Whoever may read the files may enter their directory.
             let readers = mode & 0o044;
             let dir_mode = 0o700 | readers | (readers >> 2);
@@ -271,12 +271,11 @@ fn home_variable(home: &str) -> Node {
 /// A cluster that demands `Always` of the app demands it of podprep. The policy sees a pod with its
 /// defaults filled in, so the default counts here too.
 fn pull_policy_beside(model: &Container) -> &'static str {
-    let is_always = match (model.pull_policy, model.image_name()) {
-        (Some(policy), _) => policy == "Always",
-        (None, (_, Some(tag))) => tag == "latest",
-        (None, (_, None)) => !model.image.contains('@'),
-    };
-    if is_always { "Always" } else { "IfNotPresent" }
+    if model.always_pulls() {
+        "Always"
+    } else {
+        "IfNotPresent"
+    }
 }
 
 fn installed_binary() -> String {

@@ -37,12 +37,12 @@ pub struct Request {
     pub containers: Vec<String>,
 }
 
-pub enum Refusal {
+pub enum BadSetting {
     UnknownKey,
     BadValue(String),
 }
 
-impl From<String> for Refusal {
+impl From<String> for BadSetting {
     fn from(reason: String) -> Self {
         Self::BadValue(reason)
     }
@@ -50,7 +50,7 @@ impl From<String> for Refusal {
 
 impl Request {
     /// Takes one setting, named as its annotation is after the prefix.
-    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Refusal> {
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), BadSetting> {
         match key {
             "volumes" => self.volumes = parse_list(value, parse_name)?,
             "mode" => self.mode = Some(parse_mode(value)?),
@@ -60,7 +60,7 @@ impl Request {
             "passwd" => self.passwd = Some(parse_switch(value)?),
             "writable" => self.writable = parse_list(value, parse_writable)?,
             "containers" => self.containers = parse_list(value, parse_name)?,
-            _ => return Err(Refusal::UnknownKey),
+            _ => return Err(BadSetting::UnknownKey),
         }
         Ok(())
     }

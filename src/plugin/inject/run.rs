@@ -13,7 +13,7 @@ use super::workload::{self, Notes};
 use crate::plugin::error::{Error, Invalid};
 use crate::plugin::input::{self, Document};
 use crate::plugin::model::{self, Namespaces, Object};
-use crate::plugin::output::report;
+use crate::plugin::output;
 use crate::plugin::yaml::Node;
 
 /// How many names to suggest in place of one that is not there.
@@ -55,7 +55,7 @@ pub fn inject(documents: &[Document], options: &Options, output: impl Write) -> 
         return Err(Error::ContainerNotFound { name, candidates });
     }
     for warning in warnings {
-        report("warning", warning);
+        output::warning(warning);
     }
 
     let replace = |node: &Node| {

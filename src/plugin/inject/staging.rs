@@ -43,22 +43,23 @@ impl Stager<'_> {
 }
 
 /// How one volume is copied.
-pub struct Copy {
+pub struct CopyOptions {
     pub mode: u32,
     pub is_atomic: bool,
 }
 
-impl Copy {
-    fn plan(pod: &Pod, volume: &str, request: &Request) -> Copy {
-        let (earlier_mode, earlier_atomic) = earlier_options(pod, volume).unwrap_or_default();
+impl CopyOptions {
+    fn plan(pod: &Pod, volume: &str, request: &Request) -> CopyOptions {
+        let (earlier_mode, earlier_atomic) =
+            earlier_options(pod, volume).unwrap_or((DEFAULT_MODE, false));
         let usual_mode = if pod.volumes[volume].has_executables() {
             EXECUTABLE_MODE
         } else {
             DEFAULT_MODE
         };
-        let earlier_mode = earlier_mode.filter(|mode| *mode != DEFAULT_MODE);
+        let earlier_mode = Some(earlier_mode).filter(|mode| *mode != DEFAULT_MODE);
         let is_atomic = request.watches() || earlier_atomic;
-        Copy {
+        CopyOptions {
             mode: request.mode.or(earlier_mode).unwrap_or(usual_mode),
             is_atomic: request.atomic.unwrap_or(is_atomic) && !is_mounted_in_part(pod, volume),
         }
@@ -67,7 +68,7 @@ impl Copy {
 
 /// The mode that an earlier run gave a volume's copy, and whether it asked for the kubelet's layout
 /// of one that was made once. Older releases noted these nowhere else.
-fn earlier_options(pod: &Pod, volume: &str) -> Option<(Option<u32>, bool)> {
+fn earlier_options(pod: &Pod, volume: &str) -> Option<(u32, bool)> {
     let mut stagers = pod
         .containers
         .iter()
@@ -79,7 +80,7 @@ fn earlier_options(pod: &Pod, volume: &str) -> Option<(Option<u32>, bool)> {
         .iter()
         .find(|rule| rule.destination.path.ends_with(volume))?;
     let is_atomic = rule.options.atomic == Some(true) && stager.role == Role::Init;
-    Some((rule.options.mode.or(Some(files.mode)), is_atomic))
+    Some((files.mode_of(rule), is_atomic))
 }
 
 /// A link through `..data` dangles in a directory that is mounted by subPath.
@@ -111,7 +112,7 @@ pub struct Staging<'a> {
     pub stagers: Vec<Stager<'a>>,
     pub redirects: Vec<Redirect<'a>>,
     /// By the name of the volume.
-    pub copies: HashMap<&'a str, Copy>,
+    pub copies: HashMap<&'a str, CopyOptions>,
     /// The stagers of earlier runs that are planned afresh.
     pub outdated: Vec<&'a str>,
     /// Volumes that a stager could not read at the mode that they have.
@@ -169,7 +170,7 @@ impl<'a> Staging<'a> {
                 }
                 staging
                     .copies
-                    .insert(source, Copy::plan(pod, source, request));
+                    .insert(source, CopyOptions::plan(pod, source, request));
                 let owner = request.owner_for(pod, container);
                 let stager = staging.stager_for(container, owner, mount.volume, names);
                 stager.volumes.push(source);

@@ -8,7 +8,7 @@ use super::edit::edited_spec;
 use super::generate::Generator;
 use super::options::Options;
 use super::plan::Plan;
-use super::request::{ANNOTATION_PREFIX, KEYS, Refusal, Request};
+use super::request::{ANNOTATION_PREFIX, BadSetting, KEYS, Request};
 use crate::plugin::error::Invalid;
 use crate::plugin::model::limits::Limits;
 use crate::plugin::model::{Object, Pod};
@@ -52,12 +52,13 @@ pub fn edit(
 impl Editor<'_> {
     fn edit_object(&mut self) -> Result<Option<Node>, Invalid> {
         let root = self.object.node;
-        let Some((_, spec_path)) = self.object.pod_paths().filter(|_| self.is_built_in()) else {
+        let Some(keys) = self.object.template_keys().filter(|_| self.is_built_in()) else {
             return self.edit_templates_in(root);
         };
-        let Some(template_path) = spec_path.strip_suffix(".spec") else {
+        if keys.is_empty() {
             return self.edit_template(root);
-        };
+        }
+        let template_path = &keys.join(".");
         let annotations = root.pairs("metadata.annotations")?;
         if annotations.keys().any(|key| setting(key).is_some()) {
             self.warn(&format!(
@@ -115,7 +116,7 @@ impl Editor<'_> {
             containers.all(|container| is_name(container.name) && !container.image.is_empty())
         };
         if matches!(
-            self.pod_of(template).map(|pod| pod.is_some_and(is_whole)),
+            Pod::of(&Object::of_template(template)).map(|pod| pod.is_some_and(is_whole)),
             Ok(true)
         ) {
             return self.edit_template(template);
@@ -129,17 +130,6 @@ impl Editor<'_> {
             );
         }
         Ok(None)
-    }
-
-    /// A template has the shape of a Pod.
-    fn pod_of<'t>(&self, template: &'t Node) -> Result<Option<Pod<'t>>, Invalid> {
-        Pod::of(&Object {
-            node: template,
-            kind: "Pod",
-            group: "",
-            name: "",
-            namespace: None,
-        })
     }
 
     fn edit_template(&mut self, template: &Node) -> Result<Option<Node>, Invalid> {
@@ -159,7 +149,7 @@ impl Editor<'_> {
         if request.is_empty() && annotated == Request::default() && !is_injected {
             return Ok(None);
         }
-        let Some(pod) = self.pod_of(template)? else {
+        let Some(pod) = Pod::of(&Object::of_template(template))? else {
             return Ok(None);
         };
         let line = pod.spec.line;
@@ -223,11 +213,11 @@ impl Editor<'_> {
                 continue;
             };
             let reason = match request.set(name, value.scalar().unwrap_or_default()) {
-                Err(Refusal::UnknownKey) => {
+                Err(BadSetting::UnknownKey) => {
                     format!("{key} is unknown; podprep/ takes {KEYS} and ignore")
                 }
                 _ if !value.is_string() => format!("{key}: write the value as a string, in quotes"),
-                Err(Refusal::BadValue(reason)) => format!("{key}: {reason}"),
+                Err(BadSetting::BadValue(reason)) => format!("{key}: {reason}"),
                 Ok(()) => continue,
             };
             return Err(Invalid::new(value.line, reason));

@@ -95,7 +95,7 @@ pub fn injected_without_defaults(subject: &Subject) -> Vec<Fault> {
     {
         faults.extend(lacks_resources(subject, container));
         // A pod that exists has passed whatever policy there is.
-        if others_always_pull && !pod.is_admitted && !always_pulls(container) {
+        if others_always_pull && !pod.is_admitted && !container.always_pulls() {
             faults.push(Fault::warning(
                 container,
                 "it lacks the imagePullPolicy: Always that the pod's own containers have; \
@@ -113,14 +113,6 @@ fn is_injected(container: &Container) -> bool {
         .as_ref()
         .is_some_and(|podprep| podprep.command != Command::Run);
     container.injected.is_some() || (is_helper && container.role != Role::Main)
-}
-
-fn always_pulls(container: &Container) -> bool {
-    match (container.pull_policy, container.image_name().1) {
-        (Some(policy), _) => policy == "Always",
-        (None, Some(tag)) => tag == "latest",
-        (None, None) => !container.image.contains('@'),
-    }
 }
 
 fn lacks_resources(subject: &Subject, container: &Container) -> Option<Fault> {

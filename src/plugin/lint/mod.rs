@@ -179,7 +179,7 @@ fn ignored_by_annotation<'a>(object: &Object<'a>, pod: &Pod<'a>) -> Vec<&'a str>
                 "{}: {IGNORE_ANNOTATION} names {name}, which is not a rule; lint --help lists them",
                 object.label()
             );
-            output::report("warning", message);
+            output::warning(message);
         }
     }
     names

@@ -214,30 +214,26 @@ pub fn uses(container: &Container) -> Vec<Use> {
 
     let mut uses = Vec::new();
     for check in &CHECKS {
-        let mut add = |file: &str, is_direct| {
-            if file.starts_with('/') && is_known(file) {
+        let is_direct = command.is_some_and(|command| check.programs.contains(&command));
+        for file in check.files_in(&line) {
+            uses.push(Use {
+                check,
+                path: file.into(),
+                is_direct,
+            });
+        }
+        for (name, value) in environment.iter() {
+            let named = check.variables.contains(&name).then(|| value.to_owned());
+            for file in named.into_iter().chain(check.files_in(value)) {
                 uses.push(Use {
                     check,
                     path: file.into(),
-                    is_direct,
+                    is_direct: false,
                 });
-            }
-        };
-        for file in check.files_in(&line) {
-            add(
-                &file,
-                command.is_some_and(|command| check.programs.contains(&command)),
-            );
-        }
-        for (name, value) in environment.iter() {
-            if check.variables.contains(&name) {
-                add(value, false);
-            }
-            for file in check.files_in(value) {
-                add(&file, false);
             }
         }
     }
+    uses.retain(|used| used.path.is_absolute() && is_known(&used.path.to_string_lossy()));
     uses
 }
 

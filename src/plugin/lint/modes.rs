@@ -72,7 +72,7 @@ pub fn fsgroup_widens_secret(subject: &Subject) -> Vec<Fault> {
             );
             let fix = format!(
                 "{}; or ask for 0440, if the app accepts that",
-                stage(volume)
+                advise_staging(volume)
             );
             faults.push(Fault::error(app, cause, fix).with_severity(severity));
         }
@@ -80,7 +80,7 @@ pub fn fsgroup_widens_secret(subject: &Subject) -> Vec<Fault> {
     faults
 }
 
-fn stage(volume: &str) -> String {
+pub fn advise_staging(volume: &str) -> String {
     let volume = shell_word(volume);
     format!("stage it: kubectl podprep inject --volume {volume} --image IMAGE")
 }
@@ -228,7 +228,7 @@ fn too_open(subject: &Subject, container: &Container, used: &Use) -> Option<Faul
         mount.volume,
         used.check.reaction,
     );
-    let mut fix = stage(mount.volume);
+    let mut fix = advise_staging(mount.volume);
     if subject.fs_group().is_none() && reader.is_none_or(|uid| uid == files.owner) {
         fix += &format!(
             "; or, if it runs as {}, set defaultMode: 0400",

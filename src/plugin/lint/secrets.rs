@@ -115,11 +115,8 @@ pub fn staged_for_another_uid(subject: &Subject) -> Vec<Fault> {
 }
 
 fn drops_all_capabilities(container: &Container) -> bool {
-    let listed = |path| container.node.texts(path).unwrap_or_default();
-    listed("securityContext.capabilities.drop")
-        .iter()
-        .any(|name| name.eq_ignore_ascii_case("ALL"))
-        && listed("securityContext.capabilities.add").is_empty()
+    let is_all = |name: &&str| name.eq_ignore_ascii_case("ALL");
+    container.capabilities("drop").iter().any(is_all) && container.capabilities("add").is_empty()
 }
 
 fn for_another_uid(

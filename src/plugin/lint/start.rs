@@ -3,10 +3,10 @@
 use crate::posix::Path;
 
 use super::finding::Fault;
+use super::modes::advise_staging;
 use super::subject::Subject;
 use crate::plugin::model::script;
 use crate::plugin::model::{Container, Pod, Quantity, VolumeKind, is_known};
-use crate::plugin::output::shell_word;
 
 /// The runtime itself needs several times this much to start a process.
 const MIN_MEMORY_BYTES: u64 = 1 << 20;
@@ -135,7 +135,11 @@ pub fn changes_read_only(subject: &Subject) -> Vec<Fault> {
     faults
 }
 
-fn change_of_read_only(pod: &Pod, container: &Container, step: &script::Step) -> Option<Fault> {
+fn change_of_read_only(
+    pod: &Pod,
+    container: &Container,
+    step: &script::SimpleCommand,
+) -> Option<Fault> {
     if step.may_fail || !matches!(step.program, "chmod" | "chown" | "chgrp") {
         return None;
     }
@@ -154,8 +158,7 @@ fn change_of_read_only(pod: &Pod, container: &Container, step: &script::Step) ->
         .get(volume)
         .is_some_and(|volume| volume.can_be_staged)
     {
-        let volume = shell_word(volume);
-        format!("stage it: kubectl podprep inject --volume {volume} --image IMAGE")
+        advise_staging(volume)
     } else {
         "remove readOnly from the mount, or change a copy in an emptyDir".to_owned()
     };

@@ -108,6 +108,15 @@ impl<'a> Container<'a> {
         image::name_and_tag(self.image)
     }
 
+    /// With the API server's default, where it states no policy.
+    pub fn always_pulls(&self) -> bool {
+        match (self.pull_policy, self.image_name().1) {
+            (Some(policy), _) => policy == "Always",
+            (None, Some(tag)) => tag == "latest",
+            (None, None) => !self.image.contains('@'),
+        }
+    }
+
     /// The uid that a container in podprep's own image has unless the pod gives it another.
     pub fn image_uid(&self) -> Option<u32> {
         let is_podprep = self.podprep.is_some() && self.image_name().0 == PROGRAM;

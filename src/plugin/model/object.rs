@@ -46,17 +46,28 @@ impl<'a> Object<'a> {
         })
     }
 
+    /// A pod template has the shape of a Pod.
+    pub fn of_template(node: &'a Node) -> Self {
+        Self {
+            node,
+            kind: "Pod",
+            group: "",
+            name: "",
+            namespace: None,
+        }
+    }
+
     fn is_list(&self) -> bool {
         self.kind == "List"
             || (self.kind.ends_with("List") && matches!(self.node.get("items"), Ok(Some(_))))
     }
 
-    /// The paths of the pod's metadata and spec. The group counts, since custom resources reuse
-    /// these kinds' names for other shapes.
-    pub fn pod_paths(&self) -> Option<(&'static str, &'static str)> {
+    /// The keys that lead to the pod's template. None if the object makes no pods. The group
+    /// counts, since custom resources reuse these kinds' names for other shapes.
+    pub fn template_keys(&self) -> Option<&'static [&'static str]> {
         match (self.group, self.kind) {
-            ("", "Pod") => Some(("metadata", "spec")),
-            ("", "PodTemplate") => Some(("template.metadata", "template.spec")),
+            ("", "Pod") => Some(&[]),
+            ("", "PodTemplate") => Some(&["template"]),
             (
                 "" | "apps" | "extensions",
                 "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet",
@@ -65,15 +76,15 @@ impl<'a> Object<'a> {
             | ("", "ReplicationController")
             | ("argoproj.io", "Rollout")
             | ("apps.kruise.io", "CloneSet" | "StatefulSet" | "DaemonSet")
-            | ("" | "apps.openshift.io", "DeploymentConfig") => {
-                Some(("spec.template.metadata", "spec.template.spec"))
-            }
-            ("" | "batch", "CronJob") => Some((
-                "spec.jobTemplate.spec.template.metadata",
-                "spec.jobTemplate.spec.template.spec",
-            )),
+            | ("" | "apps.openshift.io", "DeploymentConfig") => Some(&["spec", "template"]),
+            ("" | "batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template"]),
             _ => None,
         }
+    }
+
+    /// The path of a field of the pod's template.
+    pub fn template_path(&self, field: &str) -> Option<String> {
+        Some([self.template_keys()?, &[field]].concat().join("."))
     }
 
     /// `Kind/name`, or `Kind/namespace/name`.

@@ -31,10 +31,13 @@ pub struct Pod<'a> {
 impl<'a> Pod<'a> {
     /// None if the object makes no pods.
     pub fn of(object: &Object<'a>) -> Result<Option<Self>, Invalid> {
-        let Some((metadata, spec)) = object.pod_paths() else {
+        let (Some(metadata), Some(spec)) = (
+            object.template_path("metadata"),
+            object.template_path("spec"),
+        ) else {
             return Ok(None);
         };
-        let Some(spec) = object.node.get(spec)? else {
+        let Some(spec) = object.node.get(&spec)? else {
             return Ok(None);
         };
 

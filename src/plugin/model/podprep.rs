@@ -305,7 +305,7 @@ pub fn is_known_path(path: &Path) -> bool {
 }
 
 fn is_owner_only(rule: &Rule, files: &Files) -> bool {
-    rule.options.mode.unwrap_or(files.mode) & 0o044 == 0
+    files.mode_of(rule) & 0o044 == 0
 }
 
 fn endpoint(target: &Target) -> Option<(&str, u16)> {

@@ -6,7 +6,7 @@
 const PREFIXES: [&str; 8] = ["!", "do", "else", "exec", "if", "then", "until", "{"];
 const SHELLS: [&str; 4] = ["ash", "bash", "dash", "sh"];
 
-pub struct Step<'t> {
+pub struct SimpleCommand<'t> {
     /// Without its directory.
     pub program: &'t str,
     pub arguments: Vec<&'t str>,
@@ -15,7 +15,7 @@ pub struct Step<'t> {
 }
 
 /// The simple commands in a text, in order.
-pub fn steps(text: &str) -> Vec<Step<'_>> {
+pub fn steps(text: &str) -> Vec<SimpleCommand<'_>> {
     let mut steps = Vec::new();
     for line in text
         .lines()
@@ -28,7 +28,7 @@ pub fn steps(text: &str) -> Vec<Step<'_>> {
                 .map(|word| word.trim_matches(['"', '\'']))
                 .skip_while(|word| is_prefix(word));
             if let Some(program) = words.next() {
-                steps.push(Step {
+                steps.push(SimpleCommand {
                     program: base_name(program),
                     arguments: words.collect(),
                     may_fail,

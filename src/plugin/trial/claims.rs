@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::job::{Jobs, get, helper};
-use super::subject::{Subject, items, remove};
+use super::job::{Jobs, helper};
+use super::workload::{Workload, items, remove};
 use crate::plugin::error::Error;
-use crate::plugin::output::report;
+use crate::plugin::output;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Of a volume's root.
 #[derive(Clone)]
@@ -74,11 +74,11 @@ impl Attributes {
 /// By the volume's name. One that could not be examined is left out, and is taken to be usable.
 pub fn examine(
     jobs: &mut Jobs,
-    subject: &Subject,
+    workload: &Workload,
     image: &str,
 ) -> Result<HashMap<String, Attributes>, Error> {
     let mut found = HashMap::new();
-    for volume in items(&subject.template["spec"]["volumes"]) {
+    for volume in items(&workload.template["spec"]["volumes"]) {
         let name = volume["name"].as_str().unwrap_or_default().to_owned();
         let Some(claim) = volume["persistentVolumeClaim"]["claimName"].as_str() else {
             if !volume["ephemeral"].is_null() {
@@ -86,28 +86,27 @@ pub fn examine(
             }
             continue;
         };
-        let stored = get(jobs.kubectl, &[&format!("persistentvolumeclaim/{claim}")]);
-        // Mounting a claim that waits for its first pod would have a volume made for it.
-        let attributes = match stored {
-            Ok(stored) if stored["status"]["phase"] == "Bound" => {
-                look(jobs, subject, claim, image)?
-            }
-            Err(error) if !error.to_string().contains("NotFound") => None,
-            _ => Some(Attributes::new_volume()),
+        let phase = jobs.kubectl.run(&[
+            "get",
+            &format!("persistentvolumeclaim/{claim}"),
+            "--ignore-not-found",
+            "--output=jsonpath={.status.phase}",
+        ]);
+        let attributes = match phase.as_deref() {
+            Ok(b"Bound") => look(jobs, workload, claim, image)?,
+            // Mounting a claim that waits for its first pod would have a volume made for it.
+            Ok(_) => Some(Attributes::new_volume()),
+            Err(_) => None,
         };
         match attributes {
             Some(attributes) => {
                 let Attributes { mode, uid, gid } = &attributes;
-                report(
-                    "note",
-                    format!("the claim {claim} counts as {mode} {uid}:{gid}"),
-                );
+                output::note(format!("the claim {claim} counts as {mode} {uid}:{gid}"));
                 found.insert(name, attributes);
             }
-            None => report(
-                "warning",
-                format!("cannot look at the claim {claim}, so it counts as usable"),
-            ),
+            None => output::warning(format!(
+                "cannot look at the claim {claim}, so it counts as usable"
+            )),
         }
     }
     Ok(found)
@@ -115,11 +114,11 @@ pub fn examine(
 
 fn look(
     jobs: &mut Jobs,
-    subject: &Subject,
+    workload: &Workload,
     claim: &str,
     image: &str,
 ) -> Result<Option<Attributes>, Error> {
-    let original = &subject.template["spec"];
+    let original = &workload.template["spec"];
     let mut container = helper("look", image, &original["containers"][0]);
     remove(
         &mut container["securityContext"],
@@ -133,7 +132,7 @@ fn look(
     let template = json!({
         "metadata": {"annotations": {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}},
         "spec": {
-            "nodeName": subject.node,
+            "nodeName": workload.node,
             "tolerations": original["tolerations"],
             "imagePullSecrets": original["imagePullSecrets"],
             "automountServiceAccountToken": false,
@@ -141,8 +140,8 @@ fn look(
             "volumes": [{"name": "claim", "persistentVolumeClaim": source}],
         },
     });
-    let job = jobs.start(template, PATIENCE)?;
-    let deadline = Instant::now() + PATIENCE;
+    let job = jobs.start(template, TIMEOUT)?;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         let pod = jobs.poll(&job)?.unwrap_or(Value::Null);
         if matches!(

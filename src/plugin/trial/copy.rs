@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::claims::{Access, Attributes};
 use super::job::helper;
 use super::registry::ImageConfig;
-use super::subject::{items, items_mut, push, remove, with_pod};
+use super::workload::{items, items_mut, push, remove, with_pod};
 use crate::plugin::error::Error;
 use crate::plugin::inject::Kind;
 use crate::plugin::model::{Container, Pod, VolumeKind};
@@ -27,17 +27,17 @@ pub struct Copier<'a> {
     pub claims: HashMap<String, Attributes>,
 }
 
-pub struct Copy {
+pub struct PodCopy {
     pub template: Value,
     /// Where a stand-in is read-only, because its claim is closed to the app.
     pub closed_paths: Vec<String>,
 }
 
 impl Copier<'_> {
-    pub fn copy(&self, original: &Value) -> Result<Copy, Error> {
+    pub fn copy(&self, original: &Value) -> Result<PodCopy, Error> {
         let metadata =
             json!({"labels": self.labels, "annotations": original["metadata"]["annotations"]});
-        let mut copy = Copy {
+        let mut copy = PodCopy {
             template: json!({"metadata": metadata, "spec": original["spec"]}),
             closed_paths: Vec::new(),
         };
@@ -45,7 +45,7 @@ impl Copier<'_> {
         Ok(copy)
     }
 
-    fn edit(&self, copy: &mut Copy, pod: &Pod) -> Result<(), Error> {
+    fn edit(&self, copy: &mut PodCopy, pod: &Pod) -> Result<(), Error> {
         let spec = &mut copy.template["spec"];
         isolate(spec);
         for volume in items_mut(&mut spec["volumes"]) {
@@ -79,7 +79,7 @@ impl Copier<'_> {
                             .push(mount.path.to_string_lossy().into_owned());
                     }
                     Some(Access::Owner) if !owned.contains(&mount.volume) => {
-                        first.push(maker(container, mount.volume, owned.len()));
+                        first.push(directory_maker(container, mount.volume, owned.len()));
                         owned.push(mount.volume);
                     }
                     _ => {}
@@ -210,18 +210,19 @@ fn tools_mount() -> Value {
 }
 
 /// Makes a directory of the app's own in a stand-in.
-fn maker(app: &Container, volume: &str, number: usize) -> Value {
+fn directory_maker(app: &Container, volume: &str, number: usize) -> Value {
     let original = app.node.to_json();
-    let mut maker = helper(&format!("{TOOLS}-{number}"), app.image, &original);
-    maker["imagePullPolicy"] = original["imagePullPolicy"].clone();
-    maker["workingDir"] = json!("/");
+    let mut directory_maker = helper(&format!("{TOOLS}-{number}"), app.image, &original);
+    directory_maker["imagePullPolicy"] = original["imagePullPolicy"].clone();
+    directory_maker["workingDir"] = json!("/");
     let mut command =
         Vec::from([BINARY, "prepare", "--no-env", "--mkdir=/volume/own"].map(String::from));
     let mounts = items(&original["volumeMounts"]).filter(|mount| mount["name"] == volume);
     let parts = mounts.filter_map(|mount| mount["subPath"].as_str());
     let parts = parts.filter(|part| !part.contains([':', '$']));
     command.extend(parts.map(|part| format!("--mkdir=/volume/own/{part}")));
-    maker["command"] = json!(command);
-    maker["volumeMounts"] = json!([tools_mount(), {"name": volume, "mountPath": "/volume"}]);
-    maker
+    directory_maker["command"] = json!(command);
+    directory_maker["volumeMounts"] =
+        json!([tools_mount(), {"name": volume, "mountPath": "/volume"}]);
+    directory_maker
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::plugin::error::Error;
-use crate::plugin::output::report;
+use crate::plugin::output;
 use crate::plugin::why::{Change, Judgement, Verdict, merge};
 
 /// These are the cluster's faults, which say nothing about the app.
@@ -69,13 +69,10 @@ pub fn learn(judgements: &[Judgement], cures: &mut Vec<Cure>) -> Result<bool, Er
             let Verdict {
                 rule, diagnosis, ..
             } = verdict;
-            report(
-                "note",
-                format!(
-                    "{who}: {rule}: {}; next: {}",
-                    diagnosis.cause, diagnosis.advice
-                ),
-            );
+            output::note(format!(
+                "{who}: {rule}: {}; next: {}",
+                diagnosis.cause, diagnosis.advice
+            ));
             cures.push(Cure {
                 verdict: verdict.clone(),
                 patch: patch.clone(),
@@ -100,20 +97,17 @@ fn give_up(judgement: &Judgement) {
         Some(Verdict {
             rule, diagnosis, ..
         }) => {
-            report(
-                "error",
-                format!("{who}: {rule}: {}; {}", diagnosis.cause, diagnosis.advice),
-            );
+            output::error(format!(
+                "{who}: {rule}: {}; {}",
+                diagnosis.cause, diagnosis.advice
+            ));
         }
-        None => report(
-            "error",
-            format!(
-                "{who}: {}, for no reason that a patch cures",
-                judgement.state
-            ),
-        ),
+        None => output::error(format!(
+            "{who}: {}, for no reason that a patch cures",
+            judgement.state
+        )),
     }
     for line in &judgement.last_words {
-        report("note", format!("{who} said: {line}"));
+        output::note(format!("{who} said: {line}"));
     }
 }

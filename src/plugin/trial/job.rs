@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::subject::items;
+use super::workload::items;
 use crate::plugin::error::Error;
 use crate::plugin::kubectl::Kubectl;
-use crate::plugin::output::report;
+use crate::plugin::output;
 
 /// Each Job and pod of one trial has this label, with one value.
 const LABEL: &str = "podprep/try";
@@ -33,21 +33,8 @@ static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub fn check_permissions(kubectl: &Kubectl) -> Result<(), Error> {
     let mut missing = Vec::new();
     for [verb, resource] in PERMISSIONS {
-        let (kind, part) = resource.split_once('/').unwrap_or((resource, ""));
-        let question = [
-            "auth",
-            "can-i",
-            verb,
-            kind,
-            &format!("--subresource={part}"),
-        ];
-        match kubectl.run(&question) {
-            Ok(_) => {}
-            // A plain no has nothing on stderr.
-            Err(error) if error.to_string().ends_with("it failed") => {
-                missing.push(format!("{verb} {resource}"));
-            }
-            Err(error) => return Err(error),
+        if !kubectl.can_i(verb, resource)? {
+            missing.push(format!("{verb} {resource}"));
         }
     }
     if missing.is_empty() {
@@ -158,10 +145,7 @@ impl Drop for Jobs<'_> {
             .kubectl
             .run(&Vec::from_iter(delete.into_iter().chain(names)))
         {
-            return report(
-                "warning",
-                format!("the copy stays until its deadline: {error}"),
-            );
+            return output::warning(format!("the copy stays until its deadline: {error}"));
         }
         let selector = format!("--selector={LABEL}={}", self.id);
         for _ in 0..30 {

@@ -1,6 +1,6 @@
 //! `try`: finds what a pod needs by running a copy of it.
 //!
-//! The `subject` is a pod template. Each of the `rounds` applies the patch so far, makes a harmless
+//! The `workload` is a pod template. Each of the `rounds` applies the patch so far, makes a harmless
 //! `copy` with every container under `podprep run --trace`, and runs it as a `job`. If the copy
 //! fails, `why` judges the failure, and its cure joins the patch. So the patch that is printed is
 //! one that has run. `registry` finds an image's entrypoint, `claims` looks at the volumes that the
@@ -14,8 +14,8 @@ mod progress;
 mod registry;
 mod rounds;
 mod services;
-mod subject;
+mod workload;
 
 pub use job::check_permissions;
 pub use rounds::{MAX_ROUNDS, Trial};
-pub use subject::Subject;
+pub use workload::Workload;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::subject::items;
+use super::workload::items;
 
 pub enum Progress {
     Starting,

@@ -9,9 +9,9 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use serde_json::Value;
 
-use super::subject::items;
+use super::workload::items;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// Docker keeps the Hub's credentials under this name.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
@@ -60,8 +60,8 @@ fn fetch(image: &str) -> Result<Value, Box<dyn std::error::Error>> {
             ClientProtocol::Https
         },
         platform_resolver: Some(Box::new(any_linux)),
-        connect_timeout: Some(PATIENCE),
-        read_timeout: Some(PATIENCE),
+        connect_timeout: Some(TIMEOUT),
+        read_timeout: Some(TIMEOUT),
         ..ClientConfig::default()
     })?;
     let auth = credentials(if registry == "docker.io" {

@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::copy::{Copier, Copy};
+use super::copy::{Copier, PodCopy};
 use super::cures::{Cure, combined, learn};
 use super::job::{Jobs, parse};
 use super::progress::{Progress, state_of, statuses};
 use super::registry::{self, ImageConfig};
-use super::subject::{Subject, as_pod, with_pod};
+use super::workload::{Workload, with_pod};
 use super::{claims, services};
 use crate::plugin::error::Error;
 use crate::plugin::inject::{self, Kind, Notes, Options};
 use crate::plugin::input;
 use crate::plugin::kubectl::Kubectl;
 use crate::plugin::model::limits::Limits;
-use crate::plugin::model::{Pod, VolumeKind};
-use crate::plugin::output::report;
+use crate::plugin::model::{Object, Pod, VolumeKind};
+use crate::plugin::output;
 use crate::plugin::why::{Evidence, Explainer, Judgement, merge, restricted_patch};
 use crate::plugin::yaml::Node;
 
@@ -29,7 +29,7 @@ pub const MAX_ROUNDS: usize = 8;
 const STEADY: Duration = Duration::from_secs(10);
 pub struct Trial<'a> {
     pub kubectl: &'a Kubectl,
-    pub subject: &'a Subject,
+    pub workload: &'a Workload,
     /// podprep's.
     pub image: &'a str,
     pub is_restricted: bool,
@@ -42,7 +42,7 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// The patch of the template with which the copy ran. None if it never did.
     pub fn run(&self) -> Result<Option<Value>, Error> {
-        let template = &self.subject.template;
+        let template = &self.workload.template;
         let start = with_pod(template, |pod| self.first_patch(pod))??;
         let configs = with_pod(template, |pod| self.configs(pod))??;
         let labels = services::labels_of_copy(self.kubectl, template)?;
@@ -51,16 +51,13 @@ impl Trial<'_> {
             image: self.image,
             labels,
             configs: configs.into_iter().collect(),
-            claims: claims::examine(&mut jobs, self.subject, self.image)?,
+            claims: claims::examine(&mut jobs, self.workload, self.image)?,
         };
         let mut rounds = 1..=MAX_ROUNDS;
         let mut cures: Vec<Cure> = Vec::new();
         loop {
             let Some(round) = rounds.next() else {
-                report(
-                    "error",
-                    format!("the copy still fails after {MAX_ROUNDS} rounds"),
-                );
+                output::error(format!("the copy still fails after {MAX_ROUNDS} rounds"));
                 return Ok(None);
             };
             let patch = combined(&start, cures.iter());
@@ -75,18 +72,17 @@ impl Trial<'_> {
             && let Some(round) = rounds.next()
         {
             let mut left_out = cures.remove(index);
-            report(
-                "note",
-                format!("trying without the cure for {}", left_out.verdict.rule),
-            );
+            output::note(format!(
+                "trying without the cure for {}",
+                left_out.verdict.rule
+            ));
             if self
                 .round(round, &mut jobs, &copier, &combined(&start, cures.iter()))?
                 .is_some()
             {
-                report(
-                    "note",
-                    format!("round {round}: the copy failed, so that cure stays"),
-                );
+                output::note(format!(
+                    "round {round}: the copy failed, so that cure stays"
+                ));
                 left_out.may_be_needless = false;
                 cures.insert(index, left_out);
             }
@@ -99,7 +95,7 @@ impl Trial<'_> {
         cautions.dedup();
         cautions
             .into_iter()
-            .for_each(|caution| report("warning", caution));
+            .for_each(|caution| output::warning(caution));
         Ok(Some(combined(&start, cures.iter())))
     }
 
@@ -163,10 +159,9 @@ impl Trial<'_> {
                     let ImageConfig { user, workdir, .. } = config;
                     let program = config.entrypoint.iter().chain(&config.cmd).next();
                     let program = program.map_or("nothing", String::as_str);
-                    report(
-                        "note",
-                        format!("{image} starts {program}, as '{user}' in '{workdir}'"),
-                    );
+                    output::note(format!(
+                        "{image} starts {program}, as '{user}' in '{workdir}'"
+                    ));
                 }),
             };
             match config {
@@ -176,10 +171,9 @@ impl Trial<'_> {
                         "cannot read the entrypoint of {image}: {reason}; pass it as -- CMD"
                     )));
                 }
-                Err(reason) => report(
-                    "warning",
-                    format!("{name} is not traced, since {image} cannot be read: {reason}"),
-                ),
+                Err(reason) => output::warning(format!(
+                    "{name} is not traced, since {image} cannot be read: {reason}"
+                )),
             }
         }
         Ok(configs)
@@ -193,7 +187,7 @@ impl Trial<'_> {
         copier: &Copier,
         patch: &Value,
     ) -> Result<Option<Vec<Judgement>>, Error> {
-        report("note", format!("round {number}: starting the copy"));
+        output::note(format!("round {number}: starting the copy"));
         let local = [
             "patch",
             "--local",
@@ -205,7 +199,7 @@ impl Trial<'_> {
         let patched = parse(
             &self
                 .kubectl
-                .run_with(&local, &self.subject.template.to_string())?,
+                .run_with(&local, &self.workload.template.to_string())?,
         )?;
         let injected = self.injected(&patched)?;
         let copy = copier.copy(&injected)?;
@@ -237,14 +231,14 @@ impl Trial<'_> {
                 Progress::Starting | Progress::Failed => break pod,
             };
             if is_steady {
-                report("note", format!("round {number}: the copy ran"));
+                output::note(format!("round {number}: the copy ran"));
                 return Ok(None);
             }
         };
         let evidence = self.evidence(jobs, &job, pod, &injected, &copy)?;
         let objects = evidence.objects()?;
         let template = Node::from(patched);
-        let owner = as_pod(&template);
+        let owner = Object::of_template(&template);
         let explainer = Explainer::new(&evidence, &objects, self.kubectl, Some(self.image))?;
         explainer.judgements(&objects[0], &owner).map(Some)
     }
@@ -257,7 +251,7 @@ impl Trial<'_> {
             ..Options::default()
         };
         let edited = inject::edit(
-            &as_pod(&node),
+            &Object::of_template(&node),
             &options,
             &Limits::default(),
             &mut Notes::default(),
@@ -274,7 +268,7 @@ impl Trial<'_> {
         job: &str,
         pod: Option<Value>,
         real: &Value,
-        copy: &Copy,
+        copy: &PodCopy,
     ) -> Result<Evidence, Error> {
         let mut evidence = Evidence::default();
         let mut object = match pod {
@@ -297,7 +291,7 @@ impl Trial<'_> {
                 &as_on_claims(&jobs.log(&name, container), copy),
             );
         }
-        let mut namespace = self.subject.surroundings.clone();
+        let mut namespace = self.workload.namespace_object.clone();
         if self.is_restricted {
             let namespace =
                 namespace.get_or_insert(json!({"kind": "Namespace", "metadata": {"name": "any"}}));
@@ -316,7 +310,7 @@ impl Trial<'_> {
 }
 
 /// The read-only stand-in of a closed claim gives EROFS, where the claim would give EACCES.
-fn as_on_claims(log: &str, copy: &Copy) -> String {
+fn as_on_claims(log: &str, copy: &PodCopy) -> String {
     let lines = log.lines().map(|line| {
         let is_closed = |path: &String| {
             [':', '/']

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::job::list;
-use super::subject::items;
+use super::workload::items;
 use crate::plugin::error::Error;
 use crate::plugin::kubectl::Kubectl;
 

@@ -33,15 +33,6 @@ pub struct Commands<'a> {
     pub image: Option<&'a str>,
 }
 
-/// The keys that lead from a workload to its pod template.
-pub fn template_keys(kind: &str) -> &'static [&'static str] {
-    match kind {
-        "Pod" => &[],
-        "CronJob" => &["spec", "jobTemplate", "spec", "template"],
-        _ => &["spec", "template"],
-    }
-}
-
 /// A patch of a pod template, as one of the object in which `keys` lead to that template.
 pub fn nest(keys: &[&str], patch: Value) -> Value {
     let keys = keys.iter().rev();
@@ -73,7 +64,7 @@ impl Commands<'_> {
             workload, kubectl, ..
         } = self;
         let object = typed(workload);
-        let patch = self.patch_options(change, template_keys(workload.kind));
+        let patch = self.patch_options(change, workload.template_keys().unwrap_or_default());
         let mut edited = format!("{kubectl} get {object} -o json | {}", local_patch(&patch));
         let is_annotation = matches!(change, Change::Merge(patch)
             if patch["metadata"].to_string().contains("\"podprep/"));

@@ -61,8 +61,10 @@ pub fn merge(patch: &mut Value, later: &Value) {
             (Some(key), Some(items), Some(later)) => merge_items(items, later, key),
             _ => merge(&mut patch[field], value),
         }
-        if patch[field] == json!([]) {
-            patch.as_object_mut().map(|fields| fields.remove(field));
+        if patch[field] == json!([])
+            && let Some(fields) = patch.as_object_mut()
+        {
+            fields.remove(field);
         }
     }
 }
@@ -70,7 +72,9 @@ pub fn merge(patch: &mut Value, later: &Value) {
 fn merge_items(items: &mut Vec<Value>, later: &[Value], key: &str) {
     for item in later {
         match items.iter().position(|earlier| earlier[key] == item[key]) {
-            Some(index) if item["$patch"] == "delete" => drop(items.remove(index)),
+            Some(index) if item["$patch"] == "delete" => {
+                items.remove(index);
+            }
             Some(index) => merge(&mut items[index], item),
             None => items.push(item.clone()),
         }

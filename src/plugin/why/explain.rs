@@ -58,7 +58,7 @@ impl<'a> Explainer<'a> {
         if failure::is_complete(workload) {
             return Ok(Vec::new());
         }
-        let owner = self.family.eldest(target);
+        let owner = self.family.top_owner(target);
         let mut findings = Vec::new();
         if workload.kind != "Pod" {
             findings = self.findings(workload, owner)?;

@@ -20,7 +20,7 @@ pub struct Family<'a> {
     by_key: HashMap<Key<'a>, &'a Object<'a>>,
     children: HashMap<Key<'a>, Vec<&'a Object<'a>>>,
     /// By namespace and label, the pods whose ReplicaSet is not in the evidence.
-    strays: HashMap<Key<'a>, Vec<&'a Object<'a>>>,
+    orphans: HashMap<Key<'a>, Vec<&'a Object<'a>>>,
     /// By the kind and name of what they are about.
     events: HashMap<(&'a str, &'a str), Vec<&'a Node>>,
 }
@@ -59,7 +59,7 @@ impl<'a> Family<'a> {
             objects,
             by_key: objects.iter().rev().map(|it| (key(it), it)).collect(),
             children: HashMap::new(),
-            strays: HashMap::new(),
+            orphans: HashMap::new(),
             events: HashMap::new(),
         };
         for object in objects {
@@ -74,8 +74,8 @@ impl<'a> Family<'a> {
             family.children.entry(parent).or_default().push(object);
             if kind.starts_with("Replica") && !family.by_key.contains_key(&parent) {
                 for (label, value) in object.node.pairs("metadata.labels").unwrap_or_default() {
-                    let strays = family.strays.entry((object.namespace, label, value));
-                    strays.or_default().push(object);
+                    let orphans = family.orphans.entry((object.namespace, label, value));
+                    orphans.or_default().push(object);
                 }
             }
         }
@@ -93,7 +93,7 @@ impl<'a> Family<'a> {
             .collect()
     }
 
-    pub fn eldest(&self, object: &'a Object<'a>) -> &'a Object<'a> {
+    pub fn top_owner(&self, object: &'a Object<'a>) -> &'a Object<'a> {
         self.lineage(object).pop().unwrap_or(object)
     }
 
@@ -120,11 +120,11 @@ impl<'a> Family<'a> {
         }
         let labels = selector(workload);
         let with_each = labels.iter().map(|(label, value)| {
-            let strays = self.strays.get(&(workload.namespace, label, value));
-            strays.map_or(&[][..], Vec::as_slice)
+            let orphans = self.orphans.get(&(workload.namespace, label, value));
+            orphans.map_or(&[][..], Vec::as_slice)
         });
         let candidates = with_each
-            .min_by_key(|strays| strays.len())
+            .min_by_key(|orphans| orphans.len())
             .unwrap_or_default();
         pods.extend(candidates.iter().filter(|pod| {
             let own = pod.node.pairs("metadata.labels").unwrap_or_default();
@@ -178,7 +178,7 @@ impl<'a> Family<'a> {
         let mut subjects: Vec<&Object> = self.objects.iter().collect();
         subjects.retain(|object| {
             let is_elsewhere = namespace.zip(object.namespace).is_some_and(|(a, b)| a != b);
-            object.pod_paths().is_some() && !is_elsewhere
+            object.template_keys().is_some() && !is_elsewhere
         });
         if let Some(target) = target {
             let found = subjects.into_iter().find(|object| target.is(object));

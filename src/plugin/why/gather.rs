@@ -1,8 +1,7 @@
 //! Reading the evidence from a cluster.
 //!
-//! Only the object that the user named, or else the list of pods, has to be readable.
-//! Any other read that fails is reported,
-//! and the explanation is made from the rest.
+//! Only the object that the user named, or else the list of pods, has to be readable. Any other
+//! read that fails is reported, and the explanation is made from the rest.
 
 use super::evidence::{Evidence, MAX_LOG_LINES};
 use super::family::Family;
@@ -111,7 +110,7 @@ impl<'a> Gatherer<'a> {
 
     fn go_on_without(&mut self, what: &str, error: &Error) {
         if !self.warned.iter().any(|warned| warned == what) {
-            output::report("warning", format!("going on without {what}: {error}"));
+            output::warning(format!("going on without {what}: {error}"));
             self.warned.push(what.to_owned());
         }
     }
@@ -156,7 +155,7 @@ impl<'a> Gatherer<'a> {
             .into_iter()
             .chain([target])
         {
-            let top = family.eldest(object);
+            let top = family.top_owner(object);
             if let Some((kind, name)) = family::controller(top)
                 && let Some((_, resource)) = CONTROLLERS.iter().find(|(known, _)| *known == kind)
             {

@@ -21,7 +21,7 @@ pub mod log;
 mod symptoms;
 mod target;
 
-pub use command::{nest, template_keys};
+pub use command::nest;
 pub use cure::{Change, merge, restricted_patch};
 pub use evidence::Evidence;
 pub use explain::Explainer;

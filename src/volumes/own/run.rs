@@ -3,7 +3,7 @@
 use super::failure;
 use super::job::OwnJob;
 use super::repair::Repair;
-use super::visit::{Level, Owning};
+use super::visit::{Inheritance, Owning};
 use crate::fs::access::{self, ENTER, FileType, Refusal, WRITE};
 use crate::fs::boundary::Boundary;
 use crate::fs::failure::not_staged;
@@ -33,17 +33,17 @@ pub fn own(job: &OwnJob<'_>, spared: &Spared) -> Result<Outcome> {
             "{path} is on a read-only mount, and optional"
         )));
     }
-    let level = Level {
+    let inheritance = Inheritance {
         inherited: reached.directory.inherited_group(),
-        ..Level::default()
+        ..Inheritance::default()
     };
-    let owner = job.owner(level.inherited);
-    let outcome = if job.options.quick && job.changes(&root.stat, level.inherited).is_none() {
+    let owner = job.owner(inheritance.inherited);
+    let outcome = if job.options.quick && job.changes(&root.stat, inheritance.inherited).is_none() {
         Outcome::plain(format!(
             "{path} already belongs to {owner}, so quick skips what is below it"
         ))
     } else {
-        walk_and_judge(job, spared, (root, &reached.directory), &level)?
+        walk_and_judge(job, spared, root, &reached.directory, &inheritance)?
     };
     if root.is_directory() {
         job.app
@@ -56,10 +56,11 @@ pub fn own(job: &OwnJob<'_>, spared: &Spared) -> Result<Outcome> {
 fn walk_and_judge(
     job: &OwnJob<'_>,
     spared: &Spared,
-    (root, directory): (&Handle, &Handle),
-    level: &Level,
+    root: &Handle,
+    directory: &Handle,
+    inheritance: &Inheritance,
 ) -> Result<Outcome> {
-    let (path, owner) = (show(&job.path), job.owner(level.inherited));
+    let (path, owner) = (show(&job.path), job.owner(inheritance.inherited));
     let owning = Owning {
         repair: Repair::new(job),
         spared,
@@ -72,12 +73,14 @@ fn walk_and_judge(
         .into_iter()
         .any(access::has_capability);
     let below = match reads_all {
-        true => walk_from(&owning, level),
-        false => guard::preferring_owner(job.policy, || walk_from(&owning, level)),
+        true => walk_from(&owning, inheritance),
+        false => guard::preferring_owner(job.policy, || walk_from(&owning, inheritance)),
     };
     let seen = entries(1 + below?);
     let repair = &owning.repair;
-    if let (true, Some(example)) = (job.policy.is_dry_run(), repair.changed.example()) {
+    if job.policy.is_dry_run()
+        && let Some(example) = repair.changed.example()
+    {
         return Err(failure::not_owned(
             job,
             &owner,
@@ -94,7 +97,7 @@ fn walk_and_judge(
     } else {
         WRITE
     };
-    let state = if !job.changes(&now.stat, level.inherited).has_owner() {
+    let state = if !job.changes(&now.stat, inheritance.inherited).has_owner() {
         format!("belongs to {owner}")
     } else if job.app.can(directory, &now, wanted) {
         format!("cannot be given to {owner}, who can write it all the same")
@@ -128,13 +131,13 @@ fn walk_and_judge(
 }
 
 /// Returns how many entries there were below the root.
-fn walk_from(owning: &Owning<'_>, level: &Level) -> Result<u64> {
+fn walk_from(owning: &Owning<'_>, inheritance: &Inheritance) -> Result<u64> {
     let root = owning.root;
     if !root.is_directory() {
-        owning.repair.entry(root, None, level.inherited)?;
-    } else if let Some(opened) = owning.enter(root.clone(), None, level)? {
+        owning.repair.entry(root, None, inheritance.inherited)?;
+    } else if let Some((opened, inheritance)) = owning.enter(root.clone(), None, inheritance)? {
         let activity = format!("examining the owners in {}", show(&owning.repair.job.path));
-        return workers::run(opened, owning, &Progress::new(activity));
+        return workers::run(opened, inheritance, owning, &Progress::new(activity));
     }
     Ok(0)
 }

@@ -5,7 +5,7 @@ use super::repair::Repair;
 use crate::bytes;
 use crate::fs::access::FileType;
 use crate::fs::boundary::Boundary;
-use crate::fs::directory::Listed;
+use crate::fs::directory::DirEntry;
 use crate::fs::handle::{Handle, SETGID, is_gone};
 use crate::fs::kubelet::GENERATION_LINK;
 use crate::fs::tree::Directory;
@@ -33,23 +33,23 @@ pub struct Owning<'a> {
 }
 
 #[derive(Default)]
-pub struct Level {
+pub struct Inheritance {
     /// The group of the nearest setgid directory.
     pub inherited: Option<u32>,
     pub recorded: Recorded,
 }
 
 impl Visitor for Owning<'_> {
-    type State = Level;
+    type State = Inheritance;
 
     const WIDTH: usize = 48;
 
     fn visit(
         &self,
-        parent: &Directory<Level>,
-        listed: &Listed<'_>,
-    ) -> Result<Option<(Handle, Level)>> {
-        let (directory, level, name) = (&parent.handle, &parent.state, listed.name);
+        parent: &Directory<Inheritance>,
+        listed: &DirEntry<'_>,
+    ) -> Result<Option<(Handle, Inheritance)>> {
+        let (directory, inheritance, name) = (&parent.handle, &parent.state, listed.name);
         if self.is_left_alone(directory, name) || self.boundary.is_mount_point(directory, name) {
             return Ok(None);
         }
@@ -73,20 +73,20 @@ impl Visitor for Owning<'_> {
             return Ok(None);
         }
         if entry.is_directory() {
-            return self.enter(entry, Some(directory), level);
+            return self.enter(entry, Some(directory), inheritance);
         }
         self.repair
-            .entry(&entry, Some(directory), level.inherited)?;
+            .entry(&entry, Some(directory), inheritance.inherited)?;
         Ok(None)
     }
 
-    fn leave(&self, directory: &Directory<Level>) -> Result<()> {
+    fn leave(&self, directory: &Directory<Inheritance>) -> Result<()> {
         let parent = directory.parent.as_ref().map(|parent| &parent.handle);
-        let (handle, level) = (&directory.handle, &directory.state);
-        if parent.is_some() && self.is_anothers(handle, level) {
+        let (handle, inheritance) = (&directory.handle, &directory.state);
+        if parent.is_some() && self.is_anothers(handle, inheritance) {
             return Ok(());
         }
-        self.repair.entry(handle, parent, level.inherited)
+        self.repair.entry(handle, parent, inheritance.inherited)
     }
 
     fn unlistable(&self, path: &Path, errno: Errno) -> Problem {
@@ -98,17 +98,19 @@ impl Owning<'_> {
     /// Whether the entry needs nothing more, without having been opened.
     fn finishes_by_name(
         &self,
-        parent: &Directory<Level>,
-        listed: &Listed<'_>,
+        parent: &Directory<Inheritance>,
+        listed: &DirEntry<'_>,
         stat: &FileStat,
     ) -> bool {
-        let (directory, level, name) = (&parent.handle, &parent.state, listed.name);
-        let changes = self.repair.job.changes(stat, level.inherited);
+        let (directory, inheritance, name) = (&parent.handle, &parent.state, listed.name);
+        let changes = self.repair.job.changes(stat, inheritance.inherited);
         // A listing gives the inode that a mount covers, and `stat` the one that covers it.
         let is_plain = (stat.st_dev, stat.st_ino) == (directory.stat.st_dev, listed.inode);
         FileType::of(stat) != FileType::Directory
             && (changes.is_none()
-                || self.spared.is_staged(directory, name, &level.recorded)
+                || self
+                    .spared
+                    .is_staged(directory, name, &inheritance.recorded)
                 || is_stagings_link(directory, name)
                 || is_plain && self.repair.by_name(directory, name, changes))
     }
@@ -126,9 +128,9 @@ impl Owning<'_> {
         self.repair.job.options.excludes(relative) || self.spared.trees.iter().any(|it| it == path)
     }
 
-    fn is_anothers(&self, directory: &Handle, level: &Level) -> bool {
+    fn is_anothers(&self, directory: &Handle, inheritance: &Inheritance) -> bool {
         self.spared
-            .is_anothers(directory, &level.recorded, self.repair.job.policy)
+            .is_anothers(directory, &inheritance.recorded, self.repair.job.policy)
     }
 
     /// Opens a directory for the walk, or deals with it as one that is closed.
@@ -136,8 +138,8 @@ impl Owning<'_> {
         &self,
         directory: Handle,
         parent: Option<&Handle>,
-        above: &Level,
-    ) -> Result<Option<(Handle, Level)>> {
+        above: &Inheritance,
+    ) -> Result<Option<(Handle, Inheritance)>> {
         let job = self.repair.job;
         let inherited = directory.inherited_group().or(above.inherited);
         let mut opened = guard::or_as(directory.uid(), || directory.readable());
@@ -151,7 +153,7 @@ impl Owning<'_> {
                     .recorded_in(&opened, &above.recorded, job.policy);
                 return Ok(Some((
                     opened,
-                    Level {
+                    Inheritance {
                         inherited,
                         recorded,
                     },

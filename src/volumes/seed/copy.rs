@@ -181,7 +181,8 @@ impl<'a> Copier<'a> {
     }
 
     fn fill(&self, file: OwnedFd, original: &Original, parent: &Handle, copy: &Path) -> Result<()> {
-        let (source, unwritable) = (&original.stat, |errno| self.unwritable(copy, errno));
+        let source = &original.stat;
+        let unwritable = |errno| self.unwritable(copy, errno);
         let stat = fstat(&file).map_err(unwritable)?;
         if let Content::File(content) = &original.content {
             let mut transfer = Transfer::new(content.as_fd(), file.as_fd(), source);
@@ -212,9 +213,8 @@ impl<'a> Copier<'a> {
         draft: &Handle,
         copy: &Path,
     ) -> Result<()> {
-        let (name, unwritable) = (bytes::split_path(copy).1, |errno| {
-            self.unwritable(copy, errno)
-        });
+        let name = bytes::split_path(copy).1;
+        let unwritable = |errno| self.unwritable(copy, errno);
         symlinkat(text, draft, name).map_err(unwritable)?;
         // The app may have renamed something else to this name, which root must not give away.
         let link = draft.child(name).map_err(unwritable)?;

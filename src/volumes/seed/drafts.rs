@@ -7,7 +7,7 @@ use super::job::SeedJob;
 use super::{failure, leftovers};
 use crate::bytes;
 use crate::fs::access::{self, ENTER, WRITE};
-use crate::fs::directory::{Listed, rename_without_replacing};
+use crate::fs::directory::{DirEntry, rename_without_replacing};
 use crate::fs::handle::Handle;
 use crate::fs::retry::{Attempt, Failure, with_retries};
 use crate::fs::tree::Directory;
@@ -127,7 +127,7 @@ impl<'a> Drafts<'a> {
                         to: &parent,
                         has_collided: AtomicBool::new(false),
                     };
-                    workers::run((entries, ()), &mover, progress)?;
+                    workers::run(entries, (), &mover, progress)?;
                     if mover.has_collided.load(Relaxed) {
                         let cause = "another process is writing the same names";
                         return Err(Failure::Collision(failure::in_the_way(&parent.path, cause)));
@@ -150,7 +150,8 @@ impl<'a> Drafts<'a> {
     }
 
     fn parent_of<'p>(&self, draft: &'p Path) -> Attempt<(Handle, &'p OsStr)> {
-        let ((parent, name), policy) = (bytes::split_path(draft), self.job.inner_policy());
+        let (parent, name) = bytes::split_path(draft);
+        let policy = self.job.inner_policy();
         let (reached, _) = walk::locate(parent, policy)?;
         match reached.found() {
             Some(parent) => Ok((parent.clone(), name)),
@@ -172,7 +173,7 @@ impl Visitor for Mover<'_> {
 
     const WIDTH: usize = 8;
 
-    fn visit(&self, draft: &Directory<()>, listed: &Listed<'_>) -> Result<Option<(Handle, ())>> {
+    fn visit(&self, draft: &Directory<()>, listed: &DirEntry<'_>) -> Result<Option<(Handle, ())>> {
         let (from, name) = (&draft.handle, listed.name);
         let outcome = match guard::or_as(self.job.policy.owner.uid, || from.child(name)) {
             Ok(entry) if entry.is_directory() => self.move_directory(from, &entry)?,

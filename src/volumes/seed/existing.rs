@@ -41,7 +41,8 @@ impl Existing {
         directory: Handle,
         source: Option<&FileStat>,
         job: &SeedJob<'_>,
-        (spared, above): (&Spared, &Recorded),
+        spared: &Spared,
+        above: &Recorded,
     ) -> Result<Option<Existing>> {
         let policy = job.inner_policy();
         let list = || Ok(Entries::of(&directory));
@@ -87,7 +88,7 @@ impl Existing {
                 Ok(Some(entry))
             }
             // This also gives back what a killed run had borrowed.
-            _ => self.alone(|| walk::child(directory, name, job.inner_policy())),
+            _ => self.exclusively(|| walk::child(directory, name, job.inner_policy())),
         }
     }
 
@@ -95,7 +96,7 @@ impl Existing {
         let (directory, policy) = (&self.directory, job.inner_policy());
         let open = || directory.open_file(file);
         match guard::or_as(file.uid(), open) {
-            Err(Errno::EACCES) => self.alone(|| {
+            Err(Errno::EACCES) => self.exclusively(|| {
                 guard::enter(directory, ENTER, policy, || {
                     guard::use_file((directory, file), READ, policy, || Ok(open()))
                 })
@@ -108,7 +109,7 @@ impl Existing {
     pub fn clear(&self, job: &SeedJob<'_>) -> Result<()> {
         let mut names = self.leftovers.iter();
         names.try_for_each(|name| {
-            self.alone(|| leftovers::clear(&self.directory, name, job.inner_policy()))
+            self.exclusively(|| leftovers::clear(&self.directory, name, job.inner_policy()))
         })
     }
 
@@ -132,7 +133,7 @@ impl Existing {
             .map_err(|errno| failure::unwritable(job, &directory.path, errno))
     }
 
-    fn alone<T>(&self, work: impl FnMut() -> Attempt<T>) -> Result<T> {
+    fn exclusively<T>(&self, work: impl FnMut() -> Attempt<T>) -> Result<T> {
         let _held = lock(&self.draft);
         guard::as_podprep(|| with_retries(work))
     }
@@ -141,7 +142,8 @@ impl Existing {
 /// Whether an entry has the original's content, mode and owner. None if it cannot be read.
 pub fn is_copy_of(
     original: &Original,
-    (parent, entry): (&Existing, &Handle),
+    parent: &Existing,
+    entry: &Handle,
     job: &SeedJob<'_>,
     progress: &Progress,
 ) -> Result<Option<bool>> {

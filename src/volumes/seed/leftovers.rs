@@ -21,14 +21,14 @@ fn remove_tree(parent: &Handle, name: &OsStr, policy: DirPolicy) -> Attempt<()> 
         return temporary::remove(parent, name, policy);
     }
     // Where locks do not work its run may be alive, and must not publish what is left of it.
-    let doomed = temporary::name();
-    let rename = || guard::or_as_podprep(|| renameat(parent, name, parent, doomed.as_os_str()));
+    let new_name = temporary::name();
+    let rename = || guard::or_as_podprep(|| renameat(parent, name, parent, new_name.as_os_str()));
     let _ = guard::enter(parent, WRITE | ENTER, policy, || Ok(rename()))?;
-    let Some(draft) = walk::child(parent, &doomed, policy)? else {
+    let Some(draft) = walk::child(parent, &new_name, policy)? else {
         return Ok(());
     };
     let policy = DirPolicy {
-        host: Some(policy.euid),
+        directory_owner: Some(policy.euid),
         ..policy
     };
     let mut unlink = |parent: &Handle, entry: &Handle| remove::unlink(parent, entry, policy);

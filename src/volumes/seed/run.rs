@@ -36,8 +36,7 @@ pub fn seed(job: &SeedJob<'_>, spared: &Spared) -> Result<Outcome> {
 
 fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<Outcome> {
     // SRC itself may be a link, as /var/run is, and a kubelet volume stands for its keys.
-    let generation = || current_generation(job.source).ok().flatten();
-    let held = generation();
+    let held = generation_of_source(job);
     let source = match Handle::following(held.as_deref().unwrap_or(job.source)) {
         Ok(source) => source,
         Err(errno) if held.is_some() => {
@@ -52,7 +51,7 @@ fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<O
     {
         return Ok(without_source(job, errno)?);
     }
-    let pass = |pass| Seeding::new(job, pass, spared, progress, (&source, &path));
+    let pass = |pass| Seeding::new(job, pass, spared, progress, &source, &path);
 
     let mut seeding = pass(Pass::Look);
     if !job.policy.is_dry_run() && source.is_directory() {
@@ -63,24 +62,10 @@ fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<O
         seeding = pass(Pass::Copy);
         let directory =
             with_retries(|| place(job, &path, &source)?.create(job.policy.dir_mode, job.policy))?;
+        // Files that are made as the owner need no chown, which some shares refuse.
+        let copy = || copy_missing(&seeding, job, &path, &source, held.as_deref(), progress);
         seen = while_locked(job, &directory, progress, || {
-            // Files that are made as the owner need no chown, which some shares refuse.
-            guard::preferring_owner(job.policy, || {
-                let copied = seeding
-                    .walk(&guard::as_podprep(|| place(job, &path, &source))?)
-                    .map_err(Failure::from);
-                let outcome = copied.and_then(|seen| {
-                    if guard::as_podprep(generation) != held {
-                        return Err(Failure::Busy(failure::missing_source(job, Errno::ENOENT)));
-                    }
-                    seeding.drafts.publish(progress).map(|()| seen)
-                });
-                if !matches!(&outcome, Err(Failure::Final(it)) if it.kind == Kind::WaitInterrupted)
-                {
-                    seeding.drafts.remove();
-                }
-                outcome
-            })
+            guard::preferring_owner(job.policy, copy)
         })?;
     }
     let outcome = sum_up(&seeding, job, seen)?;
@@ -90,6 +75,39 @@ fn attempt(job: &SeedJob<'_>, spared: &Spared, progress: &Progress) -> Attempt<O
         job.app.require_directory(directory, job.inner_policy())?;
     }
     Ok(outcome)
+}
+
+fn generation_of_source(job: &SeedJob<'_>) -> Option<PathBuf> {
+    current_generation(job.source).ok().flatten()
+}
+
+/// Steps 2 to 4. `held` is the generation that `source` is, if SRC is a kubelet volume. Returns how
+/// many entries SRC has.
+fn copy_missing(
+    seeding: &Seeding<'_>,
+    job: &SeedJob<'_>,
+    path: &Path,
+    source: &Handle,
+    held: Option<&Path>,
+    progress: &Progress,
+) -> Attempt<u64> {
+    let place = guard::as_podprep(|| place(job, path, source))?;
+    let copy_and_publish = || {
+        let seen = seeding.walk(&place)?;
+        if guard::as_podprep(|| generation_of_source(job)).as_deref() != held {
+            return Err(Failure::Busy(failure::missing_source(job, Errno::ENOENT)));
+        }
+        seeding.drafts.publish(progress)?;
+        Ok(seen)
+    };
+    let outcome = copy_and_publish();
+    // A pod that is being ended has no time for this, and the next run clears the drafts.
+    let is_interrupted =
+        matches!(&outcome, Err(Failure::Final(problem)) if problem.kind == Kind::WaitInterrupted);
+    if !is_interrupted {
+        seeding.drafts.remove();
+    }
+    outcome
 }
 
 /// The located path of the copy.

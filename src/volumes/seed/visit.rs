@@ -8,7 +8,7 @@ use super::job::SeedJob;
 use crate::bytes;
 use crate::fs::access::FileType;
 use crate::fs::boundary::Boundary;
-use crate::fs::directory::Listed;
+use crate::fs::directory::DirEntry;
 use crate::fs::handle::Handle;
 use crate::fs::path::file_id;
 use crate::fs::tree::Directory;
@@ -75,7 +75,7 @@ impl Visitor for Seeding<'_> {
     fn visit(
         &self,
         parent: &Directory<Mirror>,
-        listed: &Listed<'_>,
+        listed: &DirEntry<'_>,
     ) -> Result<Option<(Handle, Mirror)>> {
         let (directory, name) = (&parent.handle, listed.name);
         let path = directory.path.join(name);
@@ -103,7 +103,7 @@ impl Visitor for Seeding<'_> {
             }
             FileType::Regular | FileType::Link => {
                 let open = || Original::open(directory, name, &stat);
-                self.visit_file((&path, &open), &parent.state, &copy)
+                self.visit_file(&path, &open, &parent.state, &copy)
                     .map(|()| None)
             }
         }
@@ -125,7 +125,8 @@ impl<'a> Seeding<'a> {
         pass: Pass,
         spared: &'a Spared,
         progress: &'a Progress,
-        (source, destination): (&'a Handle, &'a Path),
+        source: &'a Handle,
+        destination: &'a Path,
     ) -> Seeding<'a> {
         Seeding {
             job,
@@ -152,35 +153,36 @@ impl<'a> Seeding<'a> {
 
     /// `place` leads to the copy, or else to its parent. Returns how many entries SRC has.
     pub fn walk(&self, place: &Reached) -> Result<u64> {
-        let (source, copy) = (self.source, self.destination);
-        let mirror = match place.found() {
-            Some(directory) if directory.path == copy => {
-                self.enter(directory.clone(), source, &Recorded::default())?
-            }
-            parent => {
-                let parent = match parent {
-                    Some(parent) => self.open(parent.clone(), None, &Recorded::default())?,
-                    None => Some(Mirror::Missing),
-                };
-                match parent {
-                    Some(parent) if source.is_directory() => {
-                        self.mirror_of(source, &parent, copy)?
-                    }
-                    Some(parent) => {
-                        let open = || Original::open_named(&source.path);
-                        self.visit_file((&source.path, &open), &parent, copy)?;
-                        None
-                    }
-                    None => None,
-                }
-            }
+        let source = self.source;
+        let Some(mirror) = self.visit_root(place)? else {
+            return Ok(1);
         };
-        let Some(mirror) = mirror else { return Ok(1) };
-        let root = self.read(&source.path, || source.readable())?;
-        let below = root.map_or(Ok(0), |root| {
-            workers::run((root, mirror), self, self.progress)
-        })?;
-        Ok(1 + below)
+        let Some(root) = self.read(&source.path, || source.readable())? else {
+            return Ok(1);
+        };
+        Ok(1 + workers::run(root, mirror, self, self.progress)?)
+    }
+
+    /// None if there is nothing below SRC to walk.
+    fn visit_root(&self, place: &Reached) -> Result<Option<Mirror>> {
+        let source = self.source;
+        let copy = self.destination;
+        let parent = match place.found() {
+            Some(directory) if directory.path == copy => {
+                return self.enter(directory.clone(), source, &Recorded::default());
+            }
+            Some(parent) => self.open(parent.clone(), None, &Recorded::default())?,
+            None => Some(Mirror::Missing),
+        };
+        let Some(parent) = parent else {
+            return Ok(None);
+        };
+        if source.is_directory() {
+            return self.mirror_of(source, &parent, copy);
+        }
+        let open = || Original::open_named(&source.path);
+        self.visit_file(&source.path, &open, &parent, copy)?;
+        Ok(None)
     }
 
     fn relative<'p>(&self, source: &'p Path) -> &'p [u8] {
@@ -261,7 +263,7 @@ impl<'a> Seeding<'a> {
         above: &Recorded,
     ) -> Result<Option<Mirror>> {
         let path = directory.path.clone();
-        let Some(existing) = Existing::open(directory, source, self.job, (self.spared, above))?
+        let Some(existing) = Existing::open(directory, source, self.job, self.spared, above)?
         else {
             self.unseen.add(|| shown(&path));
             return Ok(None);
@@ -311,7 +313,8 @@ impl<'a> Seeding<'a> {
 
     fn visit_file(
         &self,
-        (path, open): (&Path, &dyn Fn() -> nix::Result<Original>),
+        path: &Path,
+        open: &dyn Fn() -> nix::Result<Original>,
         parent: &Mirror,
         copy: &Path,
     ) -> Result<()> {
@@ -333,7 +336,7 @@ impl<'a> Seeding<'a> {
             return Ok(());
         };
         if let Some((parent, entry)) = occupant {
-            match existing::is_copy_of(&original, (parent, &entry), self.job, self.progress)? {
+            match existing::is_copy_of(&original, parent, &entry, self.job, self.progress)? {
                 Some(true) => return Ok(()),
                 None if self.job.policy.is_dry_run() => {
                     self.unseen.add(|| shown(copy));

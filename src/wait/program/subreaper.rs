@@ -150,7 +150,7 @@ impl Output {
 
     fn capture_stderr() -> Result<()> {
         dup2_stderr(std::io::stdout()).map_err(cannot_start)?;
-        interrupt::forget_own()
+        interrupt::check_in_child()
     }
 
     /// Reads only once, so that a flood cannot keep the subreaper from its other work.

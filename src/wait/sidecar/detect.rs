@@ -2,7 +2,7 @@
 
 use super::annotations::{entries, is_annotated};
 use super::endpoints::{Readiness, Sidecar};
-use super::identify::{Verdict, identify};
+use super::identify::{Listener, identify};
 use super::layout::{self, ENVOY_READY_PATH, ISTIO_ADMIN_PORT, KUMA_REPORTER_PORT, sidecars_of};
 use crate::bytes;
 use crate::fs::access;
@@ -189,18 +189,18 @@ fn listening_sidecars(annotations: Option<&[u8]>, timeout: Duration) -> Result<V
             continue;
         };
         match identify(&sidecar, timeout)? {
-            Verdict::Proxy => {
+            Listener::Proxy => {
                 report::step(format_args!(
                     "--mesh auto found {mesh} by the listening port {port}"
                 ));
                 sidecar.has_answered = true;
                 found.push(sidecar);
             }
-            Verdict::Unproven => report::step(format_args!(
+            Listener::Unproven => report::step(format_args!(
                 "--mesh auto may have found {mesh} by the listening port {port}: it is ready, but \
                  nothing shows it to be a proxy, so only --mesh {mesh} would let podprep stop it"
             )),
-            Verdict::Stranger(answer) => report::step(format_args!(
+            Listener::Stranger(answer) => report::step(format_args!(
                 "--mesh auto leaves port {port} alone, since no proxy answers there ({answer})"
             )),
         }

@@ -23,7 +23,7 @@ const ENVOY_STATES: &[&str] = &[
 ];
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
-pub enum Verdict {
+pub enum Listener {
     Proxy,
     /// It says that it is ready, as any web server might.
     Unproven,
@@ -33,7 +33,7 @@ pub enum Verdict {
 
 /// A proxy that is starting may be slow to show itself. So a program that is silent, or says that
 /// it is not ready yet, is asked again for up to `timeout`.
-pub fn identify(sidecar: &Sidecar, timeout: Duration) -> Result<Verdict> {
+pub fn identify(sidecar: &Sidecar, timeout: Duration) -> Result<Listener> {
     let signals = interrupt::queue()?;
     let deadline = Instant::now() + timeout;
     let mut probes = [fingerprint_probe(sidecar), sidecar.readiness_probe()];
@@ -44,7 +44,7 @@ pub fn identify(sidecar: &Sidecar, timeout: Duration) -> Result<Verdict> {
         }
         let [fingerprint, readiness] = &probes;
         if fingerprint.is_ready() {
-            return Ok(Verdict::Proxy);
+            return Ok(Listener::Proxy);
         }
         let answer = readiness.answer();
         let may_be_starting = fingerprint.answer() == Answer::TimedOut
@@ -54,9 +54,9 @@ pub fn identify(sidecar: &Sidecar, timeout: Duration) -> Result<Verdict> {
             );
         if !may_be_starting || Instant::now() >= deadline {
             if answer.is_ready() {
-                return Ok(Verdict::Unproven);
+                return Ok(Listener::Unproven);
             }
-            return Ok(Verdict::Stranger(answer));
+            return Ok(Listener::Stranger(answer));
         }
         let next_round = Instant::now() + RETRY_INTERVAL;
         poll::sleep(&mut [], Some(next_round));

@@ -33,7 +33,7 @@ impl Field {
 }
 
 /// An id that a constraint does not allow.
-pub struct Refusal<'a> {
+pub struct RefusedId<'a> {
     pub field: Field,
     pub id: u32,
     pub line: usize,
@@ -52,7 +52,7 @@ pub struct Admission<'a> {
     /// Whether the pod may use a constraint that the input does not show, which could do anything.
     pub is_in_doubt: bool,
     /// If no constraint takes the pod, the objections of the one that comes nearest.
-    pub refusals: Vec<Refusal<'a>>,
+    pub refusals: Vec<RefusedId<'a>>,
 }
 
 pub fn admit<'a>(
@@ -118,7 +118,7 @@ fn apply<'a>(
         if let Some(id) = id_in(node)
             && !allowed.iter().any(|range| range.contains(id))
         {
-            refusals.push(Refusal {
+            refusals.push(RefusedId {
                 field,
                 id,
                 line: node.line,

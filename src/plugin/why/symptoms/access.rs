@@ -1,12 +1,12 @@
 //! A refusal of the kernel's, judged by what its path is on and by the ids. How the program words
 //! it does not matter.
 
-use super::{Found, image, keys, storage};
+use super::{Explained, image, keys, storage};
 use crate::plugin::model::VolumeKind;
 use crate::plugin::why::case::{Case, Place};
 use crate::plugin::why::complaint::Errno;
 
-pub fn judge(case: &Case) -> Option<Found> {
+pub fn judge(case: &Case) -> Option<Explained> {
     let (errno, path) = (case.complaint.errno?, case.path()?);
     let mounted = match case.place_of(path) {
         Place::Kernel => return None,

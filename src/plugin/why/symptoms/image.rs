@@ -4,7 +4,7 @@ use crate::posix::Path;
 
 use serde_json::{Value, json};
 
-use super::Found;
+use super::Explained;
 use crate::plugin::inject::parse_writable;
 use crate::plugin::why::case::{Case, Mounted};
 use crate::plugin::why::complaint::Errno;
@@ -25,14 +25,14 @@ const SHARED: [&str; 9] = [
 /// Every program must expect these to be empty at the start.
 const SCRATCH: [&str; 4] = ["/tmp", "/var/tmp", "/run", "/var/run"];
 /// A path that has one of these holds nothing that a restart must find again.
-const FLEETING_WORDS: [&str; 6] = ["tmp", "temp", "run", "cache", "log", "lock"];
+const TEMPORARY_WORDS: [&str; 6] = ["tmp", "temp", "run", "cache", "log", "lock"];
 /// The homes of a uid that has none of its own.
 const FALSE_HOMES: [&str; 3] = ["/root", "/nonexistent", "/"];
 const NEW_HOME: &str = "/home/writable";
 /// The volumes that a cure adds begin with this.
 const VOLUME_PREFIX: &str = "writable";
 
-pub fn refused(case: &Case, errno: Errno, path: &Path) -> Option<Found> {
+pub fn refused(case: &Case, errno: Errno, path: &Path) -> Option<Explained> {
     let (container, user) = (case.container()?, case.user());
     let shown = path.display();
     let (name, cause) = match errno {
@@ -150,7 +150,7 @@ fn seeded(case: &Case, cause: String, directory: &str) -> Diagnosis {
 
 fn caution(directory: &str) -> Option<String> {
     let mut words = directory.split(|c: char| !c.is_ascii_alphabetic());
-    if words.any(|word| FLEETING_WORDS.contains(&word.trim_end_matches('s'))) {
+    if words.any(|word| TEMPORARY_WORDS.contains(&word.trim_end_matches('s'))) {
         return None;
     }
     Some(format!(

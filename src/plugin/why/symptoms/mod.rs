@@ -21,7 +21,7 @@ use super::cure::Diagnosis;
 use crate::plugin::lint::Severity;
 
 /// A rule's name, and what it found.
-pub type Found = (&'static str, Diagnosis);
+pub type Explained = (&'static str, Diagnosis);
 type Judge = fn(&Case) -> Option<Diagnosis>;
 
 const NOT_FOUND: &[&str] = &["not found", "no such file or directory"];
@@ -232,20 +232,20 @@ const PROOFS: [&str; 7] = [
     "podprep-mount",
 ];
 
-pub fn by_complaint(case: &Case) -> Option<Found> {
+pub fn by_complaint(case: &Case) -> Option<Explained> {
     let mut symptoms = BY_PHRASE.iter().filter(|(_, signs, _)| case.says(signs));
     let by_phrase = symptoms.find_map(|(name, _, judge)| Some((*name, judge(case)?)));
     by_phrase.or_else(|| access::judge(case))
 }
 
-pub fn by_state(case: &Case) -> Option<Found> {
+pub fn by_state(case: &Case) -> Option<Explained> {
     BY_STATE
         .iter()
         .find_map(|(name, judge)| Some((*name, judge(case)?)))
 }
 
 /// What `lint` proves of the failing container, with `why`'s own cure where it has one.
-pub fn by_lint(case: &Case) -> Vec<Found> {
+pub fn by_lint(case: &Case) -> Vec<Explained> {
     let Some(container) = case.container() else {
         return Vec::new();
     };

@@ -4,7 +4,7 @@
 use crate::posix::Path;
 use std::cmp::Reverse;
 
-use super::{Found, access, identity, image, keys};
+use super::{Explained, access, identity, image, keys};
 use crate::plugin::why::case::Case;
 use crate::plugin::why::complaint::{Complaint, Errno};
 use crate::plugin::why::cure::Diagnosis;
@@ -15,27 +15,31 @@ const OF_STORAGE: &[&str] = &["denied", "permission", "database", "data", "lock"
 const OF_PASSWD: &[&str] = &["user", "uid", "login", "passwd", "home", "null input: name"];
 const OF_KEYS: &[&str] = &["key", "secret", "cert", "credential", "token", "mode"];
 
-pub fn of(case: &Case, log: &Log) -> Vec<Found> {
+/// A suspect whose path or errno the last words give counts as much as this many hints.
+const NAMED: usize = 3;
+
+pub fn of(case: &Case, log: &Log) -> Vec<Explained> {
     let Some(container) = case.container() else {
         return Vec::new();
     };
     let words = Complaint::of(&Vec::from_iter(log.last_words.iter().map(String::as_str)));
     let is_unprivileged = case.uid().map_or(container.is_non_root, |uid| uid != 0);
-    let mut suspects: Vec<(usize, Found)> = Vec::new();
-    let mut add = |hints: &[&str], is_named: bool, found: Option<Found>| {
-        let hints = hints.iter().filter(|hint| words.says(&[hint])).count();
-        let weight = hints + 3 * usize::from(is_named);
+    let mut suspects: Vec<(usize, Explained)> = Vec::new();
+    let count = |hints: &[&str]| hints.iter().filter(|hint| words.says(&[hint])).count();
+    let mut add = |weight: usize, found: Option<Explained>| {
         suspects.extend(found.map(|(rule, diagnosis)| (weight, (rule, in_doubt(diagnosis)))));
     };
     let refusing = |errno: Errno, path: &Path| {
         let complaint = &Complaint::supposed(errno, path);
         access::judge(&Case { complaint, ..*case })
     };
-    let names = |top: &Path| {
-        words
-            .paths
-            .iter()
-            .any(|path| Path::new(path).starts_with(top))
+    let weight_if_named = |top: &Path| {
+        let mut paths = words.paths.iter();
+        if paths.any(|path| Path::new(path).starts_with(top)) {
+            NAMED
+        } else {
+            0
+        }
     };
     let is_denied = words.errno == Some(Errno::Denied);
 
@@ -44,8 +48,7 @@ pub fn of(case: &Case, log: &Log) -> Vec<Found> {
         if mounted.is_storage() && !mounted.mount.is_read_only && is_unprivileged {
             let found = refusing(Errno::Denied, path);
             add(
-                OF_STORAGE,
-                names(path),
+                count(OF_STORAGE) + weight_if_named(path),
                 found.filter(|_| case.pod.fs_group.is_none() || is_denied),
             );
         }
@@ -63,8 +66,7 @@ pub fn of(case: &Case, log: &Log) -> Vec<Found> {
         };
         let is_told = words.errno == Some(Errno::ReadOnly);
         add(
-            OF_READ_ONLY,
-            is_told,
+            count(OF_READ_ONLY) + if is_told { NAMED } else { 0 },
             diagnosis.map(|it| ("read-only-root", it)),
         );
     }
@@ -76,13 +78,12 @@ pub fn of(case: &Case, log: &Log) -> Vec<Found> {
         if case.mount_of(Path::new("/etc/passwd")).is_none() {
             let diagnosis = identity::no_passwd_entry(case);
             add(
-                OF_PASSWD,
-                false,
+                count(OF_PASSWD),
                 diagnosis.map(|it| ("passwd-entry-missing", it)),
             );
         }
         if !container.has_read_only_root {
-            add(OF_STORAGE, false, placed.or(Some(unplaced)));
+            add(count(OF_STORAGE), placed.or(Some(unplaced)));
         }
     }
     for mounted in case
@@ -94,7 +95,10 @@ pub fn of(case: &Case, log: &Log) -> Vec<Found> {
         let case = Case { complaint, ..*case };
         let closed = keys::unreadable(&case, mounted).map(|it| ("secret-unreadable", it));
         let open = || keys::too_open(&case).map(|it| ("secret-too-open", it));
-        add(OF_KEYS, names(mounted.mount.path), closed.or_else(open));
+        add(
+            count(OF_KEYS) + weight_if_named(mounted.mount.path),
+            closed.or_else(open),
+        );
     }
     suspects.sort_by_key(|(weight, _)| Reverse(*weight));
     suspects.into_iter().map(|(_, found)| found).collect()

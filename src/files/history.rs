@@ -3,7 +3,7 @@
 use super::inventory::set::Set;
 use super::keys::Hold;
 use super::publish::record::Line;
-use super::publish::{Batch, Tally};
+use super::publish::{Batch, Effects};
 use super::source::resolve::Sources;
 use crate::fs::retry::Attempt;
 use crate::report::{Problem, Result, Strictness};
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 #[derive(Default)]
-pub struct Memory {
+pub struct History {
     /// The copies of single files, which no record lists.
     remembered: Vec<Line>,
     /// With the index of their set's first job.
@@ -22,13 +22,13 @@ pub struct Memory {
     repeated: BTreeMap<OsString, usize>,
 }
 
-impl Memory {
+impl History {
     /// Publishes the sets, which have been examined, and gives each of their warnings once.
     pub fn publish(
         &mut self,
         sets: &[Set<'_>],
         sources: &mut Sources,
-        tally: &mut Tally,
+        effects: &mut Effects,
         strictness: Strictness,
     ) -> Attempt<()> {
         let mut remembered = std::mem::take(&mut self.remembered);
@@ -43,7 +43,7 @@ impl Memory {
             let mut batch = Batch {
                 sources,
                 remembered: &mut remembered,
-                tally,
+                effects,
                 warn: &mut warn,
             };
             batch.publish(sets)

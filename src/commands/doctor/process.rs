@@ -9,7 +9,8 @@ use crate::bytes;
 use crate::exec::Environment;
 use crate::fs::access::{self, ENTER};
 use crate::report::{Problem, Result, problem, reason};
-use crate::sys::procfs::{self, Credentials};
+use crate::sys::process::forbid_core_dumps;
+use crate::sys::procfs::{self, ProcessStatus};
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, open};
 use nix::sys::prctl;
@@ -21,9 +22,9 @@ use std::path::{Path, PathBuf};
 
 const MAX_ENVIRONMENT_BYTES: usize = 8 << 20;
 
-pub struct Subject {
+pub struct Process {
     pub pid: Pid,
-    pub credentials: Credentials,
+    pub credentials: ProcessStatus,
     pub environment: Environment,
     pub root: Root,
     pub cwd: PathBuf,
@@ -31,16 +32,16 @@ pub struct Subject {
     pub cwd_access: nix::Result<()>,
 }
 
-impl Subject {
-    pub fn own(environment: Environment) -> Subject {
+impl Process {
+    pub fn own(environment: Environment) -> Process {
         let effective = thread::capabilities(None).map_or(0, |sets| sets.effective.bits());
-        let credentials = Credentials {
+        let credentials = ProcessStatus {
             uid: geteuid().as_raw(),
             gid: getegid().as_raw(),
             supplementary: access::groups(),
             capabilities: effective,
         };
-        Subject {
+        Process {
             pid: unistd::getpid(),
             credentials,
             environment,
@@ -51,15 +52,15 @@ impl Subject {
     }
 
     /// Leaves podprep with the process's ids, and in its root, for good.
-    pub fn enter(pid: Pid) -> Result<Subject> {
-        let credentials = Credentials::of(pid).ok_or_else(|| no_such_process(pid))?;
-        let first_look = View::open(pid);
+    pub fn enter(pid: Pid) -> Result<Process> {
+        let credentials = ProcessStatus::of(pid).ok_or_else(|| no_such_process(pid))?;
+        let first_look = Surroundings::open(pid);
         take_ids(&credentials).map_err(|errno| cannot_be(pid, &credentials, errno))?;
         let view = first_look
-            .or_else(|_| View::open(pid))
+            .or_else(|_| Surroundings::open(pid))
             .map_err(|errno| cannot_look(pid, errno))?;
         unistd::fchdir(&view.root).map_err(|errno| cannot_look(pid, errno))?;
-        Ok(Subject {
+        Ok(Process {
             pid,
             credentials,
             environment: view.environment,
@@ -84,15 +85,15 @@ impl Subject {
 }
 
 /// What only a permitted caller can have from /proc/PID.
-struct View {
+struct Surroundings {
     root: OwnedFd,
     cwd: OwnedFd,
     cwd_path: PathBuf,
     environment: Environment,
 }
 
-impl View {
-    fn open(pid: Pid) -> nix::Result<View> {
+impl Surroundings {
+    fn open(pid: Pid) -> nix::Result<Surroundings> {
         let [root, cwd, environ] = ["root", "cwd", "environ"].map(|name| procfs::path(pid, name));
         let flags = OFlag::O_PATH | OFlag::O_CLOEXEC;
         // Both links begin at the root of the mount namespace, which `chroot` may have left.
@@ -104,7 +105,7 @@ impl View {
                 variables.push((bytes::as_path(name).into(), bytes::as_path(value).into()));
             }
         }
-        Ok(View {
+        Ok(Surroundings {
             root: open(&root, flags, Mode::empty())?,
             cwd: open(&cwd, flags, Mode::empty())?,
             cwd_path: Path::new("/").join(cwd_path),
@@ -114,7 +115,7 @@ impl View {
 }
 
 /// Fails unless podprep ends up with the uid and the gid. The other groups may still differ.
-fn take_ids(credentials: &Credentials) -> nix::Result<()> {
+fn take_ids(credentials: &ProcessStatus) -> nix::Result<()> {
     let (uid, gid) = (Uid::from(credentials.uid), Gid::from(credentials.gid));
     let groups = credentials.supplementary.iter().copied().map(Gid::from_raw);
     let _ = unistd::setgroups(&groups.collect::<Vec<Gid>>());
@@ -122,7 +123,7 @@ fn take_ids(credentials: &Credentials) -> nix::Result<()> {
     unistd::setresgid(gid, gid, gid)?;
     unistd::setresuid(uid, uid, uid)?;
     // The app must not be able to attach to a process that was root a moment ago.
-    let _ = prctl::set_dumpable(false);
+    forbid_core_dumps();
     let mut sets = thread::capabilities(None).map_err(|_| Errno::EPERM)?;
     sets.permitted &= CapabilitySet::from_bits_retain(credentials.capabilities);
     sets.effective = sets.permitted;
@@ -136,8 +137,8 @@ fn no_such_process(pid: Pid) -> Problem {
          where the app is usually --pid 1")
 }
 
-fn cannot_be(pid: Pid, credentials: &Credentials, errno: Errno) -> Problem {
-    let Credentials { uid, gid, .. } = credentials;
+fn cannot_be(pid: Pid, credentials: &ProcessStatus, errno: Errno) -> Problem {
+    let ProcessStatus { uid, gid, .. } = credentials;
     problem!(ProcessUnreadable, "cannot take the ids of process {pid}, {uid}:{gid}";
         "{}: podprep is {}", reason(errno), access::who();
         "run it with runAsUser: {uid} and runAsGroup: {gid} (with Docker, --user {uid}:{gid}), \

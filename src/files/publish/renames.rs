@@ -1,0 +1,105 @@
+//! The renames that give new files and links their names: steps 6 to 8 of `publisher`.
+
+use super::destination::Destination;
+use super::survey::Replaces;
+use crate::files::inventory::key;
+use crate::fs::access::{ENTER, WRITE};
+use crate::fs::directory::rename_without_replacing;
+use crate::fs::handle::Handle;
+use crate::fs::retry::Attempt;
+use crate::fs::{DirPolicy, failure, guard, temporary};
+use nix::fcntl::renameat;
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+/// The switch is the rename over `..data`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    BeforeSwitch,
+    Switch,
+    AfterSwitch,
+}
+
+#[derive(Default)]
+pub struct Renames(Vec<Rename>);
+
+struct Rename {
+    /// Below the destination.
+    name: PathBuf,
+    /// A name in the same directory. None once the rename is made.
+    temporary: Option<OsString>,
+    replaces: Replaces,
+    moment: Moment,
+}
+
+impl Renames {
+    /// Returns the temporary name, under which the caller then makes the entry.
+    pub fn plan(&mut self, name: &Path, replaces: Replaces, moment: Moment) -> OsString {
+        let temporary = temporary::name();
+        self.0.push(Rename {
+            name: name.to_owned(),
+            temporary: Some(temporary.clone()),
+            replaces,
+            moment,
+        });
+        temporary
+    }
+
+    pub fn make(&mut self, moment: Moment, destination: &Destination) -> Attempt<()> {
+        let policy = destination.policy;
+        let mut due: Vec<&mut Rename> =
+            self.0.iter_mut().filter(|it| it.moment == moment).collect();
+        for renames in due.chunk_by_mut(|one, next| one.directory() == next.directory()) {
+            let directory = destination.directory(renames[0].directory())?;
+            guard::enter(&directory, WRITE | ENTER, policy, || {
+                renames
+                    .iter_mut()
+                    .try_for_each(|rename| rename.make(&directory, policy))
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn has_switched(&self) -> bool {
+        let is_made =
+            |rename: &Rename| rename.moment == Moment::Switch && rename.temporary.is_none();
+        self.0.iter().any(is_made)
+    }
+
+    /// Removes all that still has its temporary name, and returns the first failure.
+    pub fn abandon(&self, destination: &Destination) -> Attempt<()> {
+        let mut outcome = Ok(());
+        for rename in &self.0 {
+            if let Some(name) = &rename.temporary {
+                let directory = destination.directory(rename.directory());
+                let removed =
+                    directory.and_then(|it| temporary::remove(&it, name, destination.policy));
+                outcome = outcome.and(removed);
+            }
+        }
+        outcome
+    }
+}
+
+impl Rename {
+    fn directory(&self) -> &Path {
+        key::split(&self.name).0
+    }
+
+    fn make(&mut self, directory: &Handle, policy: DirPolicy) -> Attempt<()> {
+        let Some(from) = self.temporary.as_deref() else {
+            return Ok(());
+        };
+        let to = key::split(&self.name).1;
+        guard::or_as_podprep(|| match self.replaces {
+            Replaces::Nothing => {
+                rename_without_replacing((directory.as_fd(), from), (directory.as_fd(), to))
+            }
+            Replaces::OwnLink | Replaces::Other => renameat(directory, from, directory, to),
+        })
+        .map_err(|errno| failure::unwritable(&directory.path.join(to), errno, policy))?;
+        self.temporary = None;
+        Ok(())
+    }
+}
