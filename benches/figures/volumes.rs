@@ -69,13 +69,14 @@ pub fn own(sandbox: &Sandbox) -> Vec<Row> {
 /// A tenth of a processor, as an init container often has.
 fn own_under_cpu_limit(sandbox: &Sandbox) -> [Row; 2] {
     let name = format!("podprep-bench-{}", std::process::id());
-    let (group, file, limit) = match fs::exists("/sys/fs/cgroup/cgroup.controllers").unwrap() {
-        true => (format!("/sys/fs/cgroup/{name}"), "cpu.max", "10000 100000"),
-        false => (
+    let (group, file, limit) = if fs::exists("/sys/fs/cgroup/cgroup.controllers").unwrap() {
+        (format!("/sys/fs/cgroup/{name}"), "cpu.max", "10000 100000")
+    } else {
+        (
             format!("/sys/fs/cgroup/cpu/{name}"),
             "cpu.cfs_quota_us",
             "10000",
-        ),
+        )
     };
     fs::create_dir(&group).unwrap();
     fs::write(format!("{group}/{file}"), limit).unwrap();

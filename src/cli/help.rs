@@ -35,7 +35,8 @@ pub fn overview() -> String {
 }
 
 pub fn of(command: Command) -> String {
-    let (name, operands) = (command.name(), command.operands());
+    let name = command.name();
+    let operands = command.operands();
     let mut text = format!(
         "Usage: podprep {name} [OPTIONS]{operands}\n  {}\n",
         command.about()

@@ -104,7 +104,8 @@ impl<'a> Values<'a> {
                     parser.try_raw_args()?.next_if(is_value)
                 }),
             };
-            let (name, value_name) = (spec.name, spec.value_name.unwrap_or_default());
+            let name = spec.name;
+            let value_name = spec.value_name.unwrap_or_default();
             let missing =
                 || problem!(Usage, "--{name} needs a value"; "write --{name}={value_name}");
             self.flags.push((name, value.ok_or_else(missing)?));

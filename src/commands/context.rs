@@ -63,9 +63,10 @@ impl<'a> Context<'a> {
     pub fn app(&self, policy: DirPolicy) -> App {
         App {
             credentials: self.user.credentials_of(policy.owner),
-            view: match self.plan.supervision.has_command {
-                true => View::SameContainer,
-                false => View::OtherContainer,
+            view: if self.plan.supervision.has_command {
+                View::SameContainer
+            } else {
+                View::OtherContainer
             },
         }
     }
@@ -101,11 +102,9 @@ impl<'a> Context<'a> {
         &self,
         (directory, options): &(Destination, FileOptions),
     ) -> Result<PathBuf> {
-        let (files, path, policy) = (
-            &self.plan.files,
-            self.path_of(directory)?,
-            self.policy_with(options)?,
-        );
+        let files = &self.plan.files;
+        let path = self.path_of(directory)?;
+        let policy = self.policy_with(options)?;
         let wanted = Wanted {
             mode: options.mode.or(options.dir_mode).or(files.dir_mode),
             has_owner: options.owner.is_some() || files.owner.is_some(),
@@ -141,7 +140,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn work(&self, passwd: Option<&(PathBuf, Passwd)>) -> Result<Work<'a>> {
-        let (files, supervision) = (&self.plan.files, &self.plan.supervision);
+        let files = &self.plan.files;
+        let supervision = &self.plan.supervision;
         let mut work = Work {
             jobs: Vec::new(),
             variables: Variables {
@@ -160,10 +160,8 @@ impl<'a> Context<'a> {
         }
         for rule in &files.rules {
             let mode = files.mode_of(rule);
-            let (path, policy) = (
-                self.path_of(&rule.destination)?,
-                self.policy_with(&rule.options)?,
-            );
+            let path = self.path_of(&rule.destination)?;
+            let policy = self.policy_with(&rule.options)?;
             work.jobs
                 .push(Job::secret(rule, path, mode, policy, self.app(policy)));
         }

@@ -13,7 +13,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub fn choose_home(context: &mut Context<'_>) -> Result<()> {
-    let (plan, user) = (context.plan, &context.user);
+    let plan = context.plan;
+    let user = &context.user;
     if plan.identity.homes.is_empty() {
         return Ok(());
     }

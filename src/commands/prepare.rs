@@ -24,7 +24,8 @@ pub fn prepare(plan: &Plan, environment: &Environment) -> Result<u8> {
         return Ok(0);
     }
     let queue = supervise::capture_signals()?;
-    let (user, supervision) = (&prepared.context.user, &plan.supervision);
+    let user = &prepared.context.user;
+    let supervision = &plan.supervision;
     let mut refresher = None;
     if let Some(follower) = prepared.follower {
         following::reduce_rights(user, supervision, &follower, &prepared.staged.followed)?;

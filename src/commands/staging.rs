@@ -13,9 +13,11 @@ pub fn stage<'a>(
     context: &Context<'a>,
     passwd: Option<&(PathBuf, Passwd)>,
 ) -> Result<(Staged, Option<Follower<'a>>)> {
-    let (plan, work) = (context.plan, context.work(passwd)?);
+    let plan = context.plan;
+    let work = context.work(passwd)?;
     let strictness = plan.messages.strictness;
-    let (has_files, has_variables) = (!work.jobs.is_empty(), !work.variables.is_empty());
+    let has_files = !work.jobs.is_empty();
+    let has_variables = !work.variables.is_empty();
     files::warn_of_unused_modes(&work, plan.files.mode, strictness)?;
     if plan.supervision.watch == Watch::All {
         files::warn_if_never_changing(plan, strictness)?;
@@ -25,7 +27,8 @@ pub fn stage<'a>(
     }
     let (staged, follower) = files::stage(work, strictness)?;
     if has_files {
-        let (files, written) = (report::files(staged.files), staged.effects.written);
+        let files = report::files(staged.files);
+        let written = staged.effects.written;
         report::step(format_args!("staged {files} ({written} written)"));
     }
     following::warn_if_locking_out(&staged, strictness)?;

@@ -158,9 +158,10 @@ fn add_paths(context: &Context<'_>, spared: &mut Spared) {
         };
         if let Origin::Copy(source) | Origin::Template(source) = &rule.origin {
             let name = Path::new(source.file_name().unwrap_or_default());
-            spared.files.push(match rule.options.envsubst {
-                true => path.join(files::without_suffix(name)),
-                false => path.join(name),
+            spared.files.push(if rule.options.envsubst {
+                path.join(files::without_suffix(name))
+            } else {
+                path.join(name)
             });
         }
         spared.files.push(path.clone());

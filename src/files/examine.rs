@@ -41,17 +41,16 @@ pub fn examine(set: &mut Set<'_>, sources: &mut Sources, earlier: &[Hold]) -> At
         held: held.len(),
     };
     for key in &mut set.keys {
-        let (mut digester, mut inspection) = (Digester::default(), Inspection::default());
+        let mut digester = Digester::default();
+        let mut inspection = Inspection::default();
         content::stream(&key.parts, sources, |chunk| {
             digester.add(chunk);
             inspection.add(chunk);
             Ok(())
         })?;
         key.digest = digester.finish();
-        let (path, owner) = (
-            set.path.join(&key.name),
-            set.feeds[key.feed].job.policy.owner,
-        );
+        let path = set.path.join(&key.name);
+        let owner = set.feeds[key.feed].job.policy.owner;
         set.warnings
             .extend(inspection.warnings(&path, key.mode, owner));
         if examined.ssh_key.is_none() && inspection.is_ssh_key() {

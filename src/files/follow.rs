@@ -88,7 +88,8 @@ impl<'a> Follower<'a> {
 
     /// Whether this thread's rights are enough to read the sources. None if one has no file yet.
     pub fn can_read_sources(&self) -> Option<bool> {
-        let (mut sources, mut limits) = (Sources::default(), Limits::default());
+        let mut sources = Sources::default();
+        let mut limits = Limits::default();
         let mut has_files = true;
         for job in &self.jobs {
             let keys = match start::scan(
@@ -128,8 +129,10 @@ impl<'a> Follower<'a> {
             return false;
         }
         // Jobs that are not due are scanned too, since one may share a directory with one that is.
-        let (mut sources, mut limits) = (Sources::default(), Limits::default());
-        let (mut scans, mut due) = (Vec::new(), Vec::new());
+        let mut sources = Sources::default();
+        let mut limits = Limits::default();
+        let mut scans = Vec::new();
+        let mut due = Vec::new();
         for (job, is_due) in self.jobs.iter().zip(is_due) {
             let (candidate, look) = start::scan(
                 &self.work,
@@ -192,7 +195,8 @@ fn refresh(
 ) -> bool {
     let mut effects = Effects::default();
     let outcome = publish(set, sources, history, &mut effects);
-    let (mut has_changed, mut has_recovered) = (effects.has_changed, false);
+    let mut has_changed = effects.has_changed;
+    let mut has_recovered = false;
     for job in jobs.iter_mut() {
         has_changed |= std::mem::take(&mut job.has_changed);
     }
@@ -259,9 +263,10 @@ impl Followed {
 
     /// Returns the look before this one.
     fn note(&mut self, look: Look) -> Look {
-        self.unstable_looks = match look.plain == self.look.plain {
-            true => 0,
-            false => self.unstable_looks.saturating_add(1),
+        self.unstable_looks = if look.plain == self.look.plain {
+            0
+        } else {
+            self.unstable_looks.saturating_add(1)
         };
         std::mem::replace(&mut self.look, look)
     }
@@ -289,7 +294,8 @@ impl Followed {
         if is_passing || self.failure.replace(problem.kind) == Some(problem.kind) {
             return;
         }
-        let (message, name) = (&problem.message, problem.kind.name());
+        let message = &problem.message;
+        let name = problem.kind.name();
         report::warn(
             problem!(RefreshFailed, "the last good files stay in place: {message} [{name}]";
                 "{}", problem.cause;

@@ -36,7 +36,8 @@ pub struct Staged {
 
 /// Also returns a follower, if any source is to be followed.
 pub fn stage(work: Work<'_>, strictness: Strictness) -> Result<(Staged, Option<Follower<'_>>)> {
-    let (mut staged, mut history) = (Staged::default(), History::default());
+    let mut staged = Staged::default();
+    let mut history = History::default();
     let outcome = without_umask(|| {
         with_retries(|| {
             let mut sources = Sources::default();
@@ -108,10 +109,12 @@ fn withdraw(work: &Work<'_>, history: &mut History) {
     for (index, job) in work.jobs.iter().enumerate() {
         let _ = without_umask(|| {
             with_retries(|| {
-                let (mut sources, mut limits) = (Sources::default(), Limits::default());
+                let mut sources = Sources::default();
+                let mut limits = Limits::default();
                 let (candidate, _) =
                     start::scan(work, index, Occasion::Refresh, &mut sources, &mut limits);
-                let (candidate, mut sets) = (candidate?, Vec::new());
+                let candidate = candidate?;
+                let mut sets = Vec::new();
                 if candidate.scanned.keys.is_empty() && start::has_run_before(job)? {
                     Set::join(&mut sets, candidate, work.glob_modes, &sources)?;
                 }

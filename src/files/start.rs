@@ -53,11 +53,14 @@ pub fn scan<'a>(
 
 /// The sets of all jobs, sorted by path, and each job's look.
 pub fn sets<'a>(work: &'a Work<'_>, sources: &mut Sources) -> Attempt<(Vec<Set<'a>>, Vec<Look>)> {
-    let (mut candidates, mut looks, mut limits) = (Vec::new(), Vec::new(), Limits::default());
+    let mut candidates = Vec::new();
+    let mut looks = Vec::new();
+    let mut limits = Limits::default();
     for (index, job) in work.jobs.iter().enumerate() {
-        let occasion = match work.may_resume && has_run_before(job)? {
-            true => Occasion::Restart,
-            false => Occasion::Start,
+        let occasion = if work.may_resume && has_run_before(job)? {
+            Occasion::Restart
+        } else {
+            Occasion::Start
         };
         let (candidate, look) = scan(work, index, occasion, sources, &mut limits);
         candidates.push(candidate?);

@@ -64,7 +64,8 @@ impl Findings {
         self.current += survey.kept.len();
         self.warnings.append(&mut survey.warnings);
         for write in &survey.writes {
-            let (key, path) = (write.key, set.path_of(&write.key.name));
+            let key = write.key;
+            let path = set.path_of(&write.key.name);
             let fault = match (&write.fault, write.form) {
                 (Fault::Unreadable, _) => {
                     self.unreadable += 1;

@@ -231,7 +231,8 @@ impl Refusal {
 /// Reads at most `limit` bytes, and never blocks on a FIFO.
 pub fn read_up_to(path: &Path, limit: usize) -> nix::Result<Vec<u8>> {
     let file = open(path, TO_READ, Mode::empty())?;
-    let (mut content, mut chunk) = (Vec::new(), [0; 4096]);
+    let mut content = Vec::new();
+    let mut chunk = [0; 4096];
     while content.len() < limit {
         match read(&file, &mut chunk)? {
             0 => break,

@@ -95,7 +95,8 @@ impl Entries {
                 None | Some(Err(Errno::ENOENT | Errno::ESTALE)) => return Ok(false),
                 Some(entry) => entry?,
             };
-            let (name, start) = (entry.file_name().to_bytes(), self.names.len());
+            let name = entry.file_name().to_bytes();
+            let start = self.names.len();
             if !matches!(name, b"." | b"..") {
                 self.names.extend_from_slice(name);
                 self.batch.push(Slot {

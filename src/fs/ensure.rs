@@ -55,17 +55,17 @@ fn reach(path: &Path, mode: u32, policy: DirPolicy) -> Attempt<Handle> {
 }
 
 fn change(directory: &Handle, wanted: Wanted, app: &App, policy: DirPolicy) -> Attempt<()> {
-    let (path, before, uid) = (&directory.path, &directory.stat, policy.owner.uid);
+    let path = &directory.path;
+    let before = &directory.stat;
+    let uid = policy.owner.uid;
     // An inherited setgid bit is kept, so that the volume's group still decides.
     let mode = wanted.mode.map(|mode| mode | before.st_mode & SETGID);
     let mode = mode.filter(|mode| *mode != directory.mode());
     let gid = policy.owner.group(directory.inherited_group());
-    let gives = match wanted.has_owner {
-        true => directory.uid() != uid || gid.is_some_and(|gid| gid != before.st_gid),
-        false => {
-            directory.uid() != uid
-                && (mode.is_some() || !app.can(directory, directory, WRITE | ENTER))
-        }
+    let gives = if wanted.has_owner {
+        directory.uid() != uid || gid.is_some_and(|gid| gid != before.st_gid)
+    } else {
+        directory.uid() != uid && (mode.is_some() || !app.can(directory, directory, WRITE | ENTER))
     };
     if mode.is_none() && !gives {
         return Ok(());
@@ -97,7 +97,8 @@ fn change(directory: &Handle, wanted: Wanted, app: &App, policy: DirPolicy) -> A
             return Err(refused(Errno::EPERM));
         }
     }
-    let (before, after) = (attributes(before), attributes(&now.stat));
+    let before = attributes(before);
+    let after = attributes(&now.stat);
     report::step(format_args!(
         "changed {} from {before} to {after}",
         show(path)

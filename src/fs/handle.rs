@@ -155,7 +155,8 @@ impl AsFd for Handle {
 
 /// Unlike `fchown`, it also takes an `O_PATH` descriptor. None leaves that id as it is.
 pub fn chown(file: impl AsFd, uid: Option<u32>, gid: Option<u32>) -> nix::Result<()> {
-    let (uid, gid) = (uid.map(Uid::from_raw), gid.map(Gid::from_raw));
+    let uid = uid.map(Uid::from_raw);
+    let gid = gid.map(Gid::from_raw);
     fchownat(file.as_fd(), "", uid, gid, AtFlags::AT_EMPTY_PATH)
 }
 

@@ -41,7 +41,8 @@ impl Lock {
         let open = |flags| {
             // Any uid that runs podprep for this owner must be able to open it, and NFS locks only
             // what is open for writing.
-            let (flags, mode) = (TO_READ | OFlag::O_RDWR | OFlag::O_NOFOLLOW | flags, 0o666);
+            let flags = TO_READ | OFlag::O_RDWR | OFlag::O_NOFOLLOW | flags;
+            let mode = 0o666;
             openat(
                 directory,
                 name.as_os_str(),

@@ -52,7 +52,9 @@ pub fn take(entry: &Handle, now: &FileStat, policy: DirPolicy) -> Attempt<bool> 
 
 impl Mark {
     pub fn of(stat: &FileStat, zone: Zone, policy: DirPolicy) -> Option<Mark> {
-        let (uid, gid, mode) = (stat.st_uid, stat.st_gid, stat.st_mode);
+        let uid = stat.st_uid;
+        let gid = stat.st_gid;
+        let mode = stat.st_mode;
         let is_directory = FileType::of(stat) == FileType::Directory;
         let is_believed = is_directory && zone == Zone::Inside;
         // What anyone may write is never closed to podprep, so it is never taken.

@@ -33,7 +33,8 @@ impl Mounts {
             .filter(|mount| path.starts_with(bytes::as_path(&mount.point)));
         match holders.max_by_key(|mount| mount.point.len()) {
             Some(mount) => {
-                let (kind, point) = (Shown(mount.file_system), Shown(&mount.point));
+                let kind = Shown(mount.file_system);
+                let point = Shown(&mount.point);
                 format!("the {kind} file system at {point}")
             }
             None => "the file system".to_owned(),

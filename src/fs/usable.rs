@@ -83,9 +83,10 @@ impl App {
 
     /// Whether the app has this access to a directory, or to a file of `parent`.
     pub fn can(&self, parent: &Handle, entry: &Handle, wanted: AccessFlags) -> bool {
-        let (directory, name) = match entry.is_directory() {
-            true => (entry, ".".as_ref()),
-            false => (parent, entry.name()),
+        let (directory, name) = if entry.is_directory() {
+            (entry, ".".as_ref())
+        } else {
+            (parent, entry.name())
         };
         let ask = || !is_refusal(access::permits(directory.as_fd(), Path::new(name), wanted));
         let by_mode = |app: &Credentials| {
@@ -161,8 +162,10 @@ impl App {
         } else {
             "read"
         };
-        let (path, blamed) = (show(path), show(&obstacle.path));
-        let (found, uid) = (attributes(&obstacle.stat), policy.owner.uid);
+        let path = show(path);
+        let blamed = show(&obstacle.path);
+        let found = attributes(&obstacle.stat);
+        let uid = policy.owner.uid;
         if wanted.contains(WRITE) && access::is_read_only(obstacle.as_fd()) {
             return failure::unwritable(
                 &obstacle.path,

@@ -106,7 +106,8 @@ fn amend_passwd(image: &Accounts, entry: &[u8]) -> Option<Vec<u8>> {
             file.extend_from_slice(line);
             continue;
         };
-        let (has_uid, has_name) = (old.uid == new.uid, old.name == new.name);
+        let has_uid = old.uid == new.uid;
+        let has_name = old.name == new.name;
         if !is_added && (has_uid || has_name) {
             add_line(&mut file, entry);
             is_added = true;

@@ -162,7 +162,8 @@ impl FileOptions {
         };
         for option in word.split(b',').into_iter().map(Word::trim) {
             let refusal = || {
-                let (option, accepted) = (Shown(option.written()), accepted.join(" "));
+                let option = Shown(option.written());
+                let accepted = accepted.join(" ");
                 format!("'{option}' is not one of OPTS, a comma list of: {accepted}").into()
             };
             let (name, value) = option.cut(b'=');

@@ -82,10 +82,8 @@ fn check_passwd(built: &Passwd, image: &Accounts, user: &User, home: Option<&Pat
 }
 
 fn check_group(built: &Passwd, image: &Accounts, user: &User) {
-    let (lines, kept) = (
-        lines(&built.group),
-        image.groups().map(|group| group.line).collect::<Vec<_>>(),
-    );
+    let lines = lines(&built.group);
+    let kept = image.groups().map(|group| group.line).collect::<Vec<_>>();
     let added = lines
         .strip_prefix(kept.as_slice())
         .expect("the image's groups are not kept");

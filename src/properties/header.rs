@@ -23,10 +23,8 @@ fn check(file: &[u8]) -> bool {
     }
     if let [shape, high, low, rest @ ..] = file {
         let [name, _] = parts(&rest[..rest.len().min(4000)], 0);
-        let (machine, loader) = (
-            u16::from_be_bytes([*high, *low]),
-            (shape & 4 != 0).then(|| name.to_vec()),
-        );
+        let machine = u16::from_be_bytes([*high, *low]);
+        let loader = (shape & 4 != 0).then(|| name.to_vec());
         let program = elf(
             shape & 1 != 0,
             shape & 2 != 0,
@@ -102,10 +100,8 @@ fn elf(
         (0, 4),
     ]);
     add(&[header_size, entry_size, entries, 0, 0, 0].map(|value| (value, 2)));
-    let (name_at, name_size) = (
-        header_size + entries * entry_size,
-        loader.map_or(0, |name| name.len() + 1),
-    );
+    let name_at = header_size + entries * entry_size;
+    let name_size = loader.map_or(0, |name| name.len() + 1);
     for index in 0..entries {
         // p_flags is the second field with 64 bits, and the last but one with 32.
         add(&[(if index < segments { 1 } else { 3 }, 4), (0, word - 4)]);

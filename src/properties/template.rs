@@ -47,7 +47,8 @@ fn parsed(mut text: &[u8]) -> Option<Vec<Token<'_>>> {
 }
 
 fn model(text: &[u8]) -> Option<Vec<Token<'_>>> {
-    let (mut tokens, mut at) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut at = 0;
     while let rest @ [byte, ..] = &text[at..] {
         if rest.starts_with(b"$${") {
             tokens.extend([Token::Byte(b'$'), Token::Byte(b'{')]);

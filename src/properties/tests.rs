@@ -8,7 +8,8 @@ fn setting(name: &str) -> usize {
 
 fn holds(property: &Property, inputs: usize) {
     let mut random = fastrand::Rng::with_seed(setting("TEST_SEED") as u64);
-    let (words, inputs) = (property.words(), inputs * setting("TEST_EFFORT"));
+    let words = property.words();
+    let inputs = inputs * setting("TEST_EFFORT");
     let mut accepted = 0;
     for _ in 0..inputs {
         let mut input = Vec::new();

@@ -26,7 +26,8 @@ fn check(text: &[u8]) -> bool {
 }
 
 fn filtered(mut text: &[u8], mut lengths: impl Iterator<Item = usize>) -> Vec<u8> {
-    let (mut filter, mut out) = (TextFilter::default(), Vec::new());
+    let mut filter = TextFilter::default();
+    let mut out = Vec::new();
     let mut shortest = BYTE_ORDER_MARK.len();
     while !text.is_empty() {
         let length = lengths

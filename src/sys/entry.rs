@@ -62,7 +62,8 @@ fn protect_relocated_data() {
     let start = address - table.p_vaddr + relro.p_vaddr;
     let end = start + relro.p_memsz;
     // Both are rounded down, as a loader does: writable data may share the last page.
-    let (start, end) = (start & !(page_size - 1), end & !(page_size - 1));
+    let start = start & !(page_size - 1);
+    let end = end & !(page_size - 1);
     // SAFETY: the linker puts in this segment only what nothing writes once it is relocated.
     unsafe { libc::mprotect(start as *mut _, (end - start) as usize, libc::PROT_READ) };
 }

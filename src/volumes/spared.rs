@@ -78,7 +78,8 @@ impl Spared {
     /// Whether a directory is as another option made it. One further above a destination may just
     /// as well be data that root wrote, but `check` accepts it, since those options run later.
     pub fn is_anothers(&self, directory: &Handle, recorded: &Recorded, own: DirPolicy) -> bool {
-        let (path, uid) = (&directory.path, directory.uid());
+        let path = &directory.path;
+        let uid = directory.uid();
         let has_made = |(destination, policy): &(PathBuf, DirPolicy)| {
             let is_near =
                 |below: &[u8]| bytes::cut_last(below, b'/').0.is_none_or(<[u8]>::is_empty);

@@ -93,7 +93,8 @@ impl Progress {
         let mut next_report = lock(&self.next_report);
         if self.start.elapsed() >= *next_report {
             *next_report = self.start.elapsed() * 2;
-            let (activity, seen) = (&self.activity, self.seen.load(Relaxed));
+            let activity = &self.activity;
+            let seen = self.seen.load(Relaxed);
             report::step(format_args!("still {activity}: {seen} entries so far"));
         }
         Ok(())

@@ -42,7 +42,8 @@ fn verdict(probe: &Probe<'_>) -> Result<String> {
     if let Some(problem) = probe.problem() {
         return Err(problem);
     }
-    let (label, answer) = (&probe.label, probe.answer());
+    let label = &probe.label;
+    let answer = probe.answer();
     if answer.is_ready() {
         return Ok(format!("{label} is ready"));
     }

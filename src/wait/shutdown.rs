@@ -38,7 +38,8 @@ pub fn stop_sidecars(plan: &Supervision, sidecars: &[Sidecar], grace: Duration) 
 }
 
 fn report_outcome(probe: &Probe<'_>, sidecar: Option<&Sidecar>) {
-    let (label, answer) = (&probe.label, probe.answer());
+    let label = &probe.label;
+    let answer = probe.answer();
     // A proxy may well exit before it has answered.
     if answer.is_ready() || answer == Answer::Closed {
         report::step(format_args!("told {label} to stop"));

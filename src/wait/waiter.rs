@@ -192,7 +192,8 @@ fn labels(probes: &[Probe<'_>]) -> String {
 fn pending(probes: &[Probe<'_>]) -> String {
     let mut list = String::new();
     for probe in probes.iter().filter(|probe| !probe.is_ready()) {
-        let (label, answer) = (&probe.label, probe.answer());
+        let label = &probe.label;
+        let answer = probe.answer();
         append(&mut list, "; ", &format_args!("{label}: {answer}"));
     }
     list

@@ -170,19 +170,19 @@ fn watching_an_export_is_a_warning() {
 fn watching_a_sub_path_mount_is_a_warning() {
     let sandbox = Sandbox::new();
     let generation = Volume::new(&sandbox, "in", &[("key", "k"), ("sub/key", "k")]).current();
-    sandbox.write("file", "").mkdir("directory", 0o755);
+    sandbox.write("a file", "").mkdir("directory", 0o755);
     let mounts = format!(
-        "mount --bind @/{generation}/key @/file; mount --bind @/{generation}/sub @/directory; mount --bind @/in @/in"
+        "mount --bind @/{generation}/key '@/a file'; mount --bind @/{generation}/sub @/directory; mount --bind @/in @/in"
     );
     let run = |source: &str| {
         sandbox
-            .podprep(&format!(
-                "run --watch --copy @/{source}:@/out/{source} true"
-            ))
+            .podprep("run --watch --copy")
+            .arg(&format!("@/{source}:@/out/{source}"))
+            .arg("true")
             .with_mounts(&mounts)
             .succeeds()
     };
-    run("file").warns("never-changes").says("subPath");
+    run("a file").warns("never-changes").says("subPath");
     run("directory").warns("never-changes");
     run("in").without_warning();
 }

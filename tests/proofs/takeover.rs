@@ -98,9 +98,10 @@ fn take_over(sandbox: &Sandbox, group: &str, layout: &str) -> Verdict {
         })?;
         if !name.starts_with("d/..") {
             let is_directory = sandbox.stat(&format!("out/{name}")).is_dir();
-            found.push(match is_directory {
-                true => format!("{name}:0{:o}", entry.mode),
-                false => format!("{name}={}", sandbox.read(&format!("out/{name}"))),
+            found.push(if is_directory {
+                format!("{name}:0{:o}", entry.mode)
+            } else {
+                format!("{name}={}", sandbox.read(&format!("out/{name}")))
             });
         } else if name != "d/..data" && name.split('/').nth(1) != generation.to_str() {
             found.push(name);

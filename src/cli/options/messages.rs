@@ -118,7 +118,8 @@ pub fn read(values: &Values) -> Result<Messages> {
 
 /// Where both are asked for, a flag wins over a variable, and otherwise `--verbose` does.
 fn verbosity(values: &Values) -> Result<Verbosity> {
-    let (quiet, verbose) = (values.switch(&QUIET)?, values.switch(&VERBOSE)?);
+    let quiet = values.switch(&QUIET)?;
+    let verbose = values.switch(&VERBOSE)?;
     let only_quiet_is_flag = values.has_flag(&QUIET.spec) && !values.has_flag(&VERBOSE.spec);
     if quiet && (!verbose || only_quiet_is_flag) {
         Ok(Verbosity::Quiet)

@@ -116,7 +116,8 @@ impl Surroundings {
 
 /// Fails unless podprep ends up with the uid and the gid. The other groups may still differ.
 fn take_ids(credentials: &ProcessStatus) -> nix::Result<()> {
-    let (uid, gid) = (Uid::from(credentials.uid), Gid::from(credentials.gid));
+    let uid = Uid::from(credentials.uid);
+    let gid = Gid::from(credentials.gid);
     let groups = credentials.supplementary.iter().copied().map(Gid::from_raw);
     let _ = unistd::setgroups(&groups.collect::<Vec<Gid>>());
     let _ = prctl::set_keepcaps(true);

@@ -34,7 +34,8 @@ pub fn doctor(plan: &Plan, environment: Environment) -> Result<u8> {
     table.add("capabilities", Ok(capabilities(&process)));
     let entry = match account {
         Some(account) => {
-            let (name, home) = (Shown(account.name), Shown(account.home));
+            let name = Shown(account.name);
+            let home = Shown(account.home);
             Ok(format!("{name}, with the home {home}"))
         }
         None => Err(identity::missing_entry(uid, None)),

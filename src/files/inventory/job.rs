@@ -66,7 +66,8 @@ impl Job {
         policy: DirPolicy,
         app: App,
     ) -> Job {
-        let (input, options) = (Input::Secret(rule.origin.clone()), rule.options.clone());
+        let input = Input::Secret(rule.origin.clone());
+        let options = rule.options.clone();
         Job {
             input,
             destination,
@@ -128,9 +129,10 @@ impl Job {
 
     /// The name of the key that a source of this name gives.
     pub fn key_name(&self, source: &Path) -> PathBuf {
-        match self.options.envsubst {
-            true => envsubst::without_suffix(source),
-            false => source.to_owned(),
+        if self.options.envsubst {
+            envsubst::without_suffix(source)
+        } else {
+            source.to_owned()
         }
     }
 

@@ -115,8 +115,8 @@ impl Scan<'_> {
                     return self.tree(path, &found, scanned);
                 }
                 let file = self.named_file(found)?;
-                let (name, destination) =
-                    (path.file_name().unwrap_or_default(), &self.job.destination);
+                let name = path.file_name().unwrap_or_default();
+                let destination = &self.job.destination;
                 let is_into = self.job.ends_in_slash || destination.is_dir();
                 let result = if is_into { path } else { destination };
                 (
@@ -173,11 +173,12 @@ impl Scan<'_> {
         }
         let sources = &mut *self.sources;
         let mut reader = ValueReader { sources, warnings };
-        let syntax = match self.job.options.envsubst {
-            true => Syntax::Envsubst,
-            false => Syntax::Podprep(Escape::of_name(
+        let syntax = if self.job.options.envsubst {
+            Syntax::Envsubst
+        } else {
+            Syntax::Podprep(Escape::of_name(
                 bytes::split_path(result).1.as_encoded_bytes(),
-            )),
+            ))
         };
         let look_up = |name: &[u8], reader: &mut ValueReader<'_>| self.variables.get(name, reader);
         template::expand_file(&file, named, syntax, &look_up, &mut reader)

@@ -108,7 +108,8 @@ impl<'a> Set<'a> {
     }
 
     fn add(&mut self, candidate: Candidate<'a>) {
-        let (feed, mut scanned) = (self.feeds.len(), candidate.scanned);
+        let feed = self.feeds.len();
+        let mut scanned = candidate.scanned;
         let parents = scanned.keys.iter().map(|key| key::split(&key.name).0);
         let is_made = matches!(scanned.shape, Shape::Directory(_)) || candidate.job.ends_in_slash;
         let explicit = scanned.directories.iter().map(PathBuf::as_path);

@@ -30,7 +30,8 @@ impl Material {
             material.damage = Some(damage);
             Vec::new()
         });
-        let (mut spoilt_key, mut overlooked_certificate) = (None, None);
+        let mut spoilt_key = None;
+        let mut overlooked_certificate = None;
         for block in blocks {
             match (block.label, block.body) {
                 (Label::Certificate, Body::Der(der)) => {

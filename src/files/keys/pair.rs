@@ -96,7 +96,8 @@ impl Pair {
             _ => {}
         }
 
-        let (mut has_mismatch, mut has_unknown) = (false, false);
+        let mut has_mismatch = false;
+        let mut has_unknown = false;
         for key in files.iter().take(1).flat_map(|file| &file.keys) {
             for certificate in files.iter().flat_map(|file| &file.certificates) {
                 let certified = certificate.as_ref().and_then(|one| one.public_key.as_ref());

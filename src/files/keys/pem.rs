@@ -136,7 +136,8 @@ fn begin_marker(line: &[u8]) -> Option<(&'static str, Label, &[u8])> {
 fn read_body<'a>(lines: impl Iterator<Item = &'a [u8]>, name: &str, label: Label) -> Body {
     let end = format!("-----END {name}-----");
     let mut base64 = Vec::new();
-    let (mut has_headers, mut has_blank_line) = (false, false);
+    let mut has_headers = false;
+    let mut has_blank_line = false;
     for line in lines {
         if !contains(line, DASHES) {
             // Headers, as in `Proc-Type: 4,ENCRYPTED`, end at a blank line.

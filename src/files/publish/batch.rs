@@ -152,7 +152,9 @@ fn make_shared_directories(sets: &[Set<'_>]) -> Attempt<()> {
 
 fn log<'a>(set: &Set<'_>, verb: &str, keys: impl Iterator<Item = &'a Key>) {
     for key in keys {
-        let (path, mode, uid) = (set.path_of(&key.name), key.mode, set.policy.owner.uid);
+        let path = set.path_of(&key.name);
+        let mode = key.mode;
+        let uid = set.policy.owner.uid;
         report::detail(format_args!(
             "{verb} {} (0{mode:03o}, uid {uid})",
             show(&path)

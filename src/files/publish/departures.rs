@@ -112,7 +112,8 @@ impl Departures {
         for source in record::sources(lines) {
             let is_its_key =
                 |line: &&Line| line.source() == Some(source) && line.digest().is_some();
-            let (mut feeds, mut unrelated) = (Vec::new(), None);
+            let mut feeds = Vec::new();
+            let mut unrelated = None;
             for (index, feed) in set.feeds.iter().enumerate() {
                 let Some(path) = feed.source_directory() else {
                     continue;

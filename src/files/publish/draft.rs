@@ -55,7 +55,8 @@ impl<'a> Draft<'a> {
 
     /// `inherited` is the group of the setgid directory that the app will find it in, if any.
     pub fn finish(self, inherited: Option<u32>) -> Attempt<FileStat> {
-        let (path, policy) = (self.path, self.policy);
+        let path = self.path;
+        let policy = self.policy;
         let unwritable = |errno| failure::unwritable(path, errno, policy);
         let refused = |errno| failure::owner_refused(path, errno, policy);
         let stat = fstat(&self.file).map_err(unwritable)?;

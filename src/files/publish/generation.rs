@@ -29,7 +29,8 @@ impl<'a> Generation<'a> {
     /// Makes what is missing of a directory. Each lets in those whom the real one does.
     pub fn directory(&self, path: &Path) -> Attempt<Handle> {
         let destination = self.destination;
-        let (mut in_generation, mut real) = (self.root.clone(), Some(destination.root.clone()));
+        let mut in_generation = self.root.clone();
+        let mut real = Some(destination.root.clone());
         for name in path {
             if let Some(parent) = real {
                 real = walk::child(&parent, name, destination.policy)?.filter(Handle::is_directory);
@@ -49,7 +50,8 @@ impl<'a> Generation<'a> {
     /// Links all that is to stay from the current generation, so that it keeps its inode. Returns
     /// the names that the kernel would not link.
     pub fn carry_over(&self, stays: &dyn Fn(&Path) -> bool) -> Attempt<Carried> {
-        let (layout, policy) = (&self.destination.layout, self.destination.policy);
+        let layout = &self.destination.layout;
+        let policy = self.destination.policy;
         let mut carried = Carried::default();
         let Some(current) = &layout.generation else {
             return Ok(carried);

@@ -28,7 +28,8 @@ pub fn require_memory(
     };
     let medium = Medium::of(directory.as_fd())
         .map_err(|errno| failure::unwritable(&directory.path, errno, set.policy))?;
-    let (source, destination) = (feed.job.describe_source(), show(&feed.job.destination));
+    let source = feed.job.describe_source();
+    let destination = show(&feed.job.destination);
     let fix = "mount an emptyDir with medium: Memory there (with Docker, --tmpfs); for files that \
                are not secret, such as the downward API's, add --allow not-in-memory";
     match (feed.medium, medium) {

@@ -128,7 +128,8 @@ impl<'a> Publisher<'a> {
     }
 
     fn write_generation(&mut self, sources: &mut Sources) -> Attempt<()> {
-        let (survey, destination) = (&self.survey, &self.destination);
+        let survey = &self.survey;
+        let destination = &self.destination;
         let linked = survey
             .writes
             .iter()
@@ -159,10 +160,8 @@ impl<'a> Publisher<'a> {
         self.ends_layout = keys.is_empty() && carried.count == 0;
         key::sort(&mut keys);
         for (directory, keys) in key::by_directory(&keys) {
-            let (real, in_generation) = (
-                self.destination.directory(directory)?,
-                generation.directory(directory)?,
-            );
+            let real = self.destination.directory(directory)?;
+            let in_generation = generation.directory(directory)?;
             guard::enter(&in_generation, WRITE | ENTER, destination.policy, || {
                 for key in keys {
                     let place = (&in_generation, key::split(&key.name).1);
@@ -176,7 +175,8 @@ impl<'a> Publisher<'a> {
     }
 
     fn write_names(&mut self, sources: &mut Sources) -> Attempt<()> {
-        let (survey, layout) = (&self.survey, &self.destination.layout);
+        let survey = &self.survey;
+        let layout = &self.destination.layout;
         let policy = self.destination.policy;
         for (directory, writes) in key::by_directory(&survey.writes) {
             let real = self.destination.directory(directory)?;
@@ -210,9 +210,10 @@ impl<'a> Publisher<'a> {
             .as_ref()
             .filter(|_| !self.ends_layout)
         {
-            let replaces = match layout.has_link {
-                true => Replaces::OwnLink,
-                false => Replaces::Nothing,
+            let replaces = if layout.has_link {
+                Replaces::OwnLink
+            } else {
+                Replaces::Nothing
             };
             let name = self
                 .renames
@@ -287,10 +288,8 @@ impl<'a> Publisher<'a> {
     /// It leaves whatever has taken the name since the survey.
     fn remove(&self, name: &Path, id: FileId) -> Attempt<()> {
         let (directory, last) = key::split(name);
-        let (parent, policy) = (
-            self.destination.directory(directory)?,
-            self.destination.policy,
-        );
+        let parent = self.destination.directory(directory)?;
+        let policy = self.destination.policy;
         match walk::child(&parent, last, policy)? {
             Some(entry) if file_id(&entry.stat) == id => remove::unlink(&parent, &entry, policy),
             _ => Ok(()),
@@ -298,12 +297,14 @@ impl<'a> Publisher<'a> {
     }
 
     fn write_record(&self, lines: Vec<&Line>, remembered: &mut Vec<Line>) -> Attempt<()> {
-        let (set, root) = (self.survey.set, &self.destination.root);
+        let set = self.survey.set;
+        let root = &self.destination.root;
         remember(set, &lines, remembered);
         if !lines.iter().any(|line| line.source().is_some()) {
             return Ok(());
         }
-        let (text, policy) = (record::encode(&lines), set.policy);
+        let text = record::encode(&lines);
+        let policy = set.policy;
         if text.len() as u64 > record::MAX_BYTES || lines.len() > record::MAX_LINES {
             return Err(limit("100,000 names in one destination", &set.path).into());
         }
@@ -323,7 +324,8 @@ impl<'a> Publisher<'a> {
 
     /// The rest of step 10. After a failure, it takes back all that the app has not seen.
     pub fn close(mut self) -> (Attempt<()>, Vec<Problem>) {
-        let (root, policy) = (&self.destination.root, self.destination.policy);
+        let root = &self.destination.root;
+        let policy = self.destination.policy;
         let mut outcome = self.renames.abandon(&self.destination);
         if let Some(name) = &self.unused_generation {
             outcome = outcome.and(remove_generation(
@@ -391,10 +393,8 @@ fn write_key(
     real: &Handle,
     sources: &mut Sources,
 ) -> Attempt<Line> {
-    let (path, policy) = (
-        survey.set.path_of(&key.name),
-        survey.set.policy_of(key.feed),
-    );
+    let path = survey.set.path_of(&key.name);
+    let policy = survey.set.policy_of(key.feed);
     let draft = Draft::create(place, &path, key.mode, policy)?;
     let mut digester = Digester::default();
     content::stream(&key.parts, sources, |chunk| {

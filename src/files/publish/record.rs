@@ -155,7 +155,8 @@ pub fn encode(lines: &[&Line]) -> Vec<u8> {
 
 /// The lines, sorted. None if it is damaged, too large, or of another version.
 pub fn decode(mut input: impl BufRead) -> std::io::Result<Option<Vec<Line>>> {
-    let (mut lines, mut text) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut text = Vec::new();
     let mut sources: Vec<Rc<Source>> = Vec::new();
     let mut total = 0;
     loop {

@@ -109,9 +109,12 @@ impl<'a> Survey<'a> {
     ) -> Attempt<(Survey<'a>, Destination)> {
         let mut survey = Survey::new(set, remembered);
         let policy = set.policy;
-        let stamp = || match set.has_record() {
-            true => destination::record_stamp(root, policy),
-            false => Ok(None),
+        let stamp = || {
+            if set.has_record() {
+                destination::record_stamp(root, policy)
+            } else {
+                Ok(None)
+            }
         };
         let before = stamp()?;
         let destination = Destination::of(set, root)?;
@@ -231,7 +234,8 @@ impl<'a> Survey<'a> {
         folder: &Folder,
         destination: &Destination,
     ) -> Attempt<()> {
-        let (parent, root) = (&folder.real.directory, &destination.root);
+        let parent = &folder.real.directory;
+        let root = &destination.root;
         let Some(obstacle) = &folder.real.entry else {
             return self.add_missing(directory, feed, parent, Some(destination));
         };

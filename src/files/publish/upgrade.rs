@@ -25,7 +25,8 @@ pub struct OldLayout {
 }
 
 pub fn examine(destination: &Destination) -> Attempt<OldLayout> {
-    let (layout, policy) = (&destination.layout, destination.policy);
+    let layout = &destination.layout;
+    let policy = destination.policy;
     let mut found = OldLayout::default();
     let source = Rc::new(Source {
         path: PathBuf::new(),
@@ -83,7 +84,9 @@ pub fn examine(destination: &Destination) -> Attempt<OldLayout> {
 
 /// No rename puts a directory in a link's place, so its keys are absent for a moment.
 pub fn replace_directory_link(destination: &Destination, name: &OsStr) -> Attempt<()> {
-    let (root, layout, policy) = (&destination.root, &destination.layout, destination.policy);
+    let root = &destination.root;
+    let layout = &destination.layout;
+    let policy = destination.policy;
     let (Some(generation), Some(link)) = (&layout.generation, walk::child(root, name, policy)?)
     else {
         return Ok(());

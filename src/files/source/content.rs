@@ -213,7 +213,8 @@ impl SourceFile {
 }
 
 fn measure(file: &OwnedFd) -> Option<u64> {
-    let (mut length, mut chunk) = (0, [0; 4096]);
+    let mut length = 0;
+    let mut chunk = [0; 4096];
     while length < MAX_MEASURED_BYTES {
         match read(file, &mut chunk).ok()? {
             0 => break,

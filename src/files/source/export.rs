@@ -131,10 +131,8 @@ impl Variables<'_> {
                 None => return Ok(None),
             },
             Export::Directory(directory) if !wanted.contains(&b'/') => {
-                let (root, path) = (
-                    open_directory(directory, reader)?,
-                    directory.join(bytes::as_path(wanted)),
-                );
+                let root = open_directory(directory, reader)?;
+                let path = directory.join(bytes::as_path(wanted));
                 if reader.sources.resolve(&path).is_err() {
                     return Ok(None);
                 }

@@ -66,7 +66,8 @@ impl Listing {
 
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         while let Some((directory, step)) = self.walk.step() {
-            let (path, level) = (&directory.handle.path, &directory.state);
+            let path = &directory.handle.path;
+            let level = &directory.state;
             if let Step::Entry(entry) = step.map_err(|errno| failure::unreadable(path, errno))?
                 && !is_own_name(entry.name)
                 && !level.covered.iter().any(|name| name == entry.name)

@@ -96,8 +96,11 @@ impl<'a, 'r> Expansion<'a, 'r> {
     }
 
     fn run(mut self, of_destination: Escape) -> Result<Vec<Part>> {
-        let (mut parts, mut literal, mut quotes) = (Vec::new(), Vec::new(), Quotes::default());
-        let (mut bytes_in_parts, mut has_placeholder) = (0, false);
+        let mut parts = Vec::new();
+        let mut literal = Vec::new();
+        let mut quotes = Quotes::default();
+        let mut bytes_in_parts = 0;
+        let mut has_placeholder = false;
         while let rest @ [_, ..] = &self.text[self.offset..] {
             let (piece, after) = next_piece(rest);
             has_placeholder |= !matches!(piece, Piece::Literal(bytes) if rest.starts_with(bytes));
@@ -137,7 +140,8 @@ impl<'a, 'r> Expansion<'a, 'r> {
     }
 
     fn run_envsubst(self) -> Result<Vec<Part>> {
-        let (mut rest, mut result) = (self.text, Vec::new());
+        let mut rest = self.text;
+        let mut result = Vec::new();
         while let [first, after_first @ ..] = rest {
             if let Some((name, after)) = envsubst::reference(rest)
                 && let Some(value) = (self.look_up)(name, self.reader)?
@@ -185,8 +189,8 @@ impl<'a, 'r> Expansion<'a, 'r> {
                 self.reader.unless_empty(file, fix)
             }
             (_, default) => {
-                let (default, escape) =
-                    (default.unwrap_or_default(), escape.unwrap_or(Escape::Raw));
+                let default = default.unwrap_or_default();
+                let escape = escape.unwrap_or(Escape::Raw);
                 return self.escape(default, escape, path).map(Part::Bytes);
             }
         };
@@ -268,7 +272,8 @@ impl<'a, 'r> Expansion<'a, 'r> {
 
     /// The template does not come to depend on the variable's file by this.
     fn is_set(&self, name: &[u8]) -> bool {
-        let (sources, warnings) = (&mut Default::default(), &mut Vec::new());
+        let sources = &mut Default::default();
+        let warnings = &mut Vec::new();
         matches!(
             (self.look_up)(name, &mut ValueReader { sources, warnings }),
             Ok(Some(_))

@@ -39,7 +39,8 @@ pub struct Why {
 
 impl Why {
     pub fn run(self) -> Result<ExitCode, Error> {
-        let (kubectl, target) = (self.cluster.kubectl(), self.target.as_ref());
+        let kubectl = self.cluster.kubectl();
+        let target = self.target.as_ref();
         let evidence = if self.filename.is_empty() {
             why::gather(&kubectl, target)?
         } else {

@@ -21,7 +21,8 @@ pub fn edited_spec<'a>(plan: &'a Plan<'a>, generator: &Generator<'a>) -> Result<
         additions.push(generator.preparer(preparer)?);
     }
 
-    let (mut init, mut main) = (Vec::new(), Vec::new());
+    let mut init = Vec::new();
+    let mut main = Vec::new();
     let mut added_volumes = Vec::new();
     let mut is_installed = false;
     for container in &pod.containers {

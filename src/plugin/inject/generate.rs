@@ -87,7 +87,8 @@ impl<'a> Generator<'a> {
         for volume in &stager.volumes {
             // Each gets a directory of its own, since the root of an emptyDir is root's and open to
             // all. With --mkdir and `optional`, an empty Secret is an empty directory.
-            let (source, copy) = (format!("{SOURCES}/{volume}"), format!("{COPIES}/{volume}"));
+            let source = format!("{SOURCES}/{volume}");
+            let copy = format!("{COPIES}/{volume}");
             let CopyOptions { mode, is_atomic } = self.staging.copies[volume];
             // Whoever may read the files may enter their directory.
             let readers = mode & 0o044;
@@ -168,7 +169,8 @@ impl<'a> Generator<'a> {
 
     /// If an earlier run made this container, fields that are not set here stay as they are.
     fn build(&self, outline: Outline<'a>) -> Result<Addition<'a>, Invalid> {
-        let (name, model) = (outline.name, outline.model);
+        let name = outline.name;
+        let model = outline.model;
         let mut container = match self.pod.containers.iter().find(|c| c.name == name) {
             Some(earlier) => earlier.node.clone(),
             None => named(name),

@@ -155,19 +155,8 @@ impl<'a> Staging<'a> {
                     let separator = if path.is_empty() { "" } else { "/" };
                     path = format!("{}{separator}{path}", mount.volume);
                 }
-                let source = path.split('/').next().unwrap_or_default();
-                let Some(&source) = in_order.iter().find(|name| **name == source) else {
-                    let reason =
-                        format!("this mount is of a copy of the volume {source}, which is gone");
-                    return Err(Invalid::new(node.line, reason));
-                };
-                if !request.watches() && pod.volumes[source].has_token {
-                    let reason = format!(
-                        "volume {source} holds a token, which would expire in a copy that is made \
-                         once; remove podprep/watch"
-                    );
-                    return Err(Invalid::new(node.line, reason));
-                }
+                let source = source_of(&path, pod, request)
+                    .map_err(|reason| Invalid::new(node.line, reason))?;
                 staging
                     .copies
                     .insert(source, CopyOptions::plan(pod, source, request));
@@ -260,6 +249,21 @@ impl<'a> Staging<'a> {
                 other.name
             )),
         }
+    }
+}
+
+/// The volume whose copy has this path in a stager's volume.
+fn source_of<'a>(path: &str, pod: &Pod<'a>, request: &Request) -> Result<&'a str, String> {
+    let source = path.split('/').next().unwrap_or_default();
+    match pod.volumes.get_key_value(source) {
+        None => Err(format!(
+            "this mount is of a copy of the volume {source}, which is gone"
+        )),
+        Some((_, volume)) if volume.has_token && !request.watches() => Err(format!(
+            "volume {source} holds a token, which would expire in a copy that is made once; \
+             remove podprep/watch"
+        )),
+        Some((name, _)) => Ok(name),
     }
 }
 

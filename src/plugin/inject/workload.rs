@@ -184,14 +184,7 @@ impl Editor<'_> {
             installer: &plan.installer,
         };
         let spec = edited_spec(&plan, &generator)?;
-        if let Err(reason) = self.limits.check(&spec) {
-            let cure = match self.limits.check(pod.spec) {
-                Ok(()) => "choose other amounts with --resources, or copy once with --watch=false",
-                Err(_) => "that is so without podprep too",
-            };
-            let reason = format!("the API server would refuse the pod: {reason}; {cure}");
-            return Err(Invalid::new(line, reason));
-        }
+        self.check_limits(&spec, &pod)?;
         let mut edited = template.clone();
         edited.set("spec", spec);
         annotate(&mut edited, &pod, &plan, &request)?;
@@ -202,6 +195,19 @@ impl Editor<'_> {
             self.in_app_images.push((app.to_owned(), added.to_owned()));
         }
         Ok(Some(edited))
+    }
+
+    /// `spec` is the pod's, once it is edited.
+    fn check_limits(&self, spec: &Node, pod: &Pod) -> Result<(), Invalid> {
+        let Err(reason) = self.limits.check(spec) else {
+            return Ok(());
+        };
+        let cure = match self.limits.check(pod.spec) {
+            Ok(()) => "choose other amounts with --resources, or copy once with --watch=false",
+            Err(_) => "that is so without podprep too",
+        };
+        let reason = format!("the API server would refuse the pod: {reason}; {cure}");
+        Err(Invalid::new(pod.spec.line, reason))
     }
 
     fn read_annotations(&mut self, template: &Node) -> Result<Request, Invalid> {

@@ -60,7 +60,9 @@ impl<W: Write> Write for LineEnds<W> {
 pub fn split(file: &str, text: &str, aliases: &mut AliasBudget) -> Result<Vec<Document>, Invalid> {
     let file = Rc::from(file);
     let mut documents = Vec::new();
-    let (mut start, mut end, mut first_line) = (0, 0, 1);
+    let mut start = 0;
+    let mut end = 0;
+    let mut first_line = 1;
     let mut after_directive = false;
     for (index, line) in lines(text).enumerate() {
         if is_separator(line) && end > start && !after_directive {

@@ -140,7 +140,8 @@ fn sidecar_stays(
     let mut fix = sidecar.cure.to_owned();
     let mut can_be_stopped = pod.has_flag("shareProcessNamespace") || pod.has_flag("hostPID");
     if let Some(endpoint) = &sidecar.endpoint {
-        let (port, path) = (endpoint.port, endpoint.path);
+        let port = endpoint.port;
+        let path = endpoint.path;
         let is_asked = apps.iter().any(|app| requests_stop(app, port, path));
         let policy = shutdown_policy(pod, apps);
         let wrap = format!(

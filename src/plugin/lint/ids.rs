@@ -40,7 +40,8 @@ pub fn shares_proxy_id(subject: &Subject) -> Vec<Fault> {
 pub fn uid_outside_range(subject: &Subject) -> Vec<Fault> {
     let mut faults = Vec::new();
     for refusal in &subject.openshift.refusals {
-        let (field, id) = (refusal.field.name(), refusal.id);
+        let field = refusal.field.name();
+        let id = refusal.id;
         let ranges: Vec<String> = refusal.allowed.iter().map(IdRange::to_string).collect();
         let ranges = ranges.join(", ");
         let objection = match refusal.constraint {

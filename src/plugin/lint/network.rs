@@ -29,7 +29,8 @@ pub fn init_cut_off(subject: &Subject) -> Vec<Fault> {
         else {
             continue;
         };
-        let (mesh, proxy) = (injection.mesh, pod.containers[end].name);
+        let mesh = injection.mesh;
+        let proxy = pod.containers[end].name;
         for init in pod.containers.get(start..end).unwrap_or_default() {
             if !init.holds_up_the_pod() || goes_around(injection, init) {
                 continue;

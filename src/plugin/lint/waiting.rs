@@ -137,7 +137,8 @@ fn may_wait(app: &Container, mesh: Mesh) -> bool {
     {
         return true;
     }
-    let (line, spec) = (app.command_line(), mesh.spec());
+    let line = app.command_line();
+    let spec = mesh.spec();
     let polls = line.contains(spec.ready_path)
         || spec
             .ready_ports

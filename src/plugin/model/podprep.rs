@@ -275,7 +275,8 @@ impl Podprep {
 
     /// The destinations that get files which only their owner can read.
     pub fn owner_only_files(&self) -> impl Iterator<Item = (PathBuf, Owner)> {
-        let (files, identity) = (&self.plan.files, &self.plan.identity);
+        let files = &self.plan.files;
+        let identity = &self.plan.identity;
         files
             .rules
             .iter()

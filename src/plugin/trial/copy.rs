@@ -58,7 +58,9 @@ impl Copier<'_> {
         let mut installer = helper(TOOLS, self.image, &spec["containers"][0]);
         installer["command"] = json!(["/podprep", "install", "--no-env", BINARY]);
         installer["volumeMounts"] = json!([{"name": TOOLS, "mountPath": TOOLS_PATH}]);
-        let (mut first, mut init, mut main) = (vec![installer], Vec::new(), Vec::new());
+        let mut first = vec![installer];
+        let mut init = Vec::new();
+        let mut main = Vec::new();
         let mut owned: Vec<&str> = Vec::new();
         for container in &pod.containers {
             let mut edited = container.node.to_json();

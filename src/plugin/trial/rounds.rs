@@ -93,9 +93,7 @@ impl Trial<'_> {
                 .filter_map(|it| it.verdict.diagnosis.caution.as_ref()),
         );
         cautions.dedup();
-        cautions
-            .into_iter()
-            .for_each(|caution| output::warning(caution));
+        cautions.into_iter().for_each(output::warning);
         Ok(Some(combined(&start, cures.iter())))
     }
 
@@ -147,7 +145,8 @@ impl Trial<'_> {
             {
                 continue;
             }
-            let (name, image) = (container.name, container.image);
+            let name = container.name;
+            let image = container.image;
             let config = match container.pull_policy {
                 _ if is_first && !self.command.is_empty() => Ok(ImageConfig {
                     entrypoint: self.command.to_vec(),

@@ -184,10 +184,8 @@ impl Commands<'_> {
         if fields::get(self.template.spec, "initContainers").is_none() {
             steps.push(json!({"op": "add", "path": format!("{spec}/initContainers"), "value": []}));
         }
-        let (from, to) = (
-            format!("{spec}/containers/{index}"),
-            format!("{spec}/initContainers/0"),
-        );
+        let from = format!("{spec}/containers/{index}");
+        let to = format!("{spec}/initContainers/0");
         steps.push(json!({"op": "move", "from": from, "path": to}));
         steps.push(json!({"op": "add", "path": format!("{to}/restartPolicy"), "value": "Always"}));
         format!(

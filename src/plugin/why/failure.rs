@@ -106,37 +106,7 @@ pub fn of_pod<'a>(object: &Object, pod: &'a Pod<'a>, events: &[&Node]) -> Vec<Fa
         if has_ended && container.role == Role::NativeSidecar {
             continue;
         }
-        let Some(status) = status_of(object, container) else {
-            continue;
-        };
-        let Some((mut state, mut lines)) = judge(object, pod, container, status) else {
-            continue;
-        };
-        let mut termination_message = Vec::new();
-        let about_it = events
-            .iter()
-            .filter(|event| container_of(event) == Some(container.name));
-        let about_it: Vec<&Node> = about_it.copied().collect();
-        if let State::Exited(_) = state {
-            termination_message = std::mem::take(&mut lines);
-            if is_killed_by_probe(status, &about_it) {
-                state = State::KilledByProbe;
-            }
-        }
-        if matches!(state, State::NotReady | State::KilledByProbe) {
-            let mut probes = about_it
-                .iter()
-                .filter(|it| text(it, "reason") == "Unhealthy");
-            lines.extend(probes.next_back().copied().map(summary));
-        }
-        failures.push(Failure {
-            state,
-            container: Some(container),
-            uid: number(status, "user.linux.uid").or(container.uid),
-            lines,
-            termination_message,
-            has_restarted: fields::get(status, "lastState.terminated").is_some(),
-        });
+        failures.extend(of_container(object, pod, container, events));
     }
     // A proxy that is still starting is no second fault.
     let is_starting = |failure: &Failure| {
@@ -159,6 +129,39 @@ pub fn of_pod<'a>(object: &Object, pod: &'a Pod<'a>, events: &[&Node]) -> Vec<Fa
         failures.push(failure);
     }
     failures
+}
+
+fn of_container<'a>(
+    object: &Object,
+    pod: &Pod,
+    container: &'a Container<'a>,
+    events: &[&Node],
+) -> Option<Failure<'a>> {
+    let status = status_of(object, container)?;
+    let (mut state, mut lines) = judge(object, pod, container, status)?;
+    let mut about_it = events.to_vec();
+    about_it.retain(|event| container_of(event) == Some(container.name));
+    let mut termination_message = Vec::new();
+    if let State::Exited(_) = state {
+        termination_message = std::mem::take(&mut lines);
+        if is_killed_by_probe(status, &about_it) {
+            state = State::KilledByProbe;
+        }
+    }
+    if matches!(state, State::NotReady | State::KilledByProbe) {
+        let last_probe = about_it
+            .iter()
+            .rfind(|it| text(it, "reason") == "Unhealthy");
+        lines.extend(last_probe.copied().map(summary));
+    }
+    Some(Failure {
+        state,
+        container: Some(container),
+        uid: number(status, "user.linux.uid").or(container.uid),
+        lines,
+        termination_message,
+        has_restarted: fields::get(status, "lastState.terminated").is_some(),
+    })
 }
 
 fn warnings_among<'a>(events: &[&'a Node]) -> Vec<&'a Node> {

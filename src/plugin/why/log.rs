@@ -208,7 +208,8 @@ fn level_of(line: &str) -> Level {
     {
         let start = end + line[end..].find(word).unwrap_or_default();
         end = start + word.len();
-        let (before, after) = (&line[..start], &line[end..]);
+        let before = &line[..start];
+        let after = &line[end..];
         if before.ends_with('/') {
             continue;
         }
@@ -247,13 +248,15 @@ fn complaints(messages: &[Message]) -> Vec<Complaint> {
                 is_free && messages[*other].level >= Level::Unmarked
             };
             if let Some(other) = neighbours.find(lends) {
-                let (first, second) = (&messages[index.min(other)], &messages[index.max(other)]);
+                let first = &messages[index.min(other)];
+                let second = &messages[index.max(other)];
                 complaint = Complaint::of(&[first.lines.as_slice(), &second.lines].concat());
             }
         }
         let later = index + 1..messages.len();
         let is_another_death = |other: usize| {
-            let (level, said) = (messages[other].level, &alone[other]);
+            let level = messages[other].level;
+            let said = &alone[other];
             let is_same = said.paths.iter().any(|path| complaint.paths.contains(path))
                 || (said.errno.is_some() && said.errno == complaint.errno);
             let is_specific = said.errno.is_some() || said.path().is_some();

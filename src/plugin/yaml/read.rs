@@ -165,7 +165,9 @@ impl<'a> TreeBuilder<'a> {
         if depth == MAX_DEPTH {
             return Err(too_deep(line));
         }
-        let (mut children, mut bytes, mut height) = (Vec::new(), NODE_BYTES, 1);
+        let mut children = Vec::new();
+        let mut bytes = NODE_BYTES;
+        let mut height = 1;
         loop {
             let event = self.event()?;
             if matches!(event.data, EventData::SequenceEnd | EventData::MappingEnd) {

@@ -43,7 +43,8 @@ fn advice(line: &str) -> Option<&'static str> {
 /// reader can refuse it. None if the text has no such comma.
 pub fn space_out_tags(text: &str) -> Option<String> {
     let mut spaced = String::new();
-    let (mut copied, mut maybe_tag) = (0, false);
+    let mut copied = 0;
+    let mut maybe_tag = false;
     for (at, byte) in text.bytes().enumerate() {
         if byte == b',' && maybe_tag {
             spaced.extend([&text[copied..at], " "]);

@@ -48,10 +48,8 @@ impl<'a> Repair<'a> {
 
     /// The usual case, in one call. Returns false if `entry` is needed instead.
     pub fn by_name(&self, parent: &Handle, name: &OsStr, changes: Changes) -> bool {
-        let (uid, gid) = (
-            changes.uid.map(Uid::from_raw),
-            changes.gid.map(Gid::from_raw),
-        );
+        let uid = changes.uid.map(Uid::from_raw);
+        let gid = changes.gid.map(Gid::from_raw);
         let is_made = changes.mode.is_none()
             && changes.kinds() & !self.proven.load(Relaxed) == 0
             && self.links.is_none()
@@ -68,18 +66,20 @@ impl<'a> Repair<'a> {
         parent: Option<&Handle>,
         inherited: Option<u32>,
     ) -> Result<()> {
-        let (job, stat) = (self.job, &entry.stat);
+        let job = self.job;
+        let stat = &entry.stat;
         let wanted = job.changes(stat, inherited);
         let is_shared = |links: &Links| parent.is_some() && !links.is_last_name(entry);
         if wanted.is_none() || self.links.as_ref().is_some_and(is_shared) {
             return Ok(());
         }
-        let left = match job.policy.is_dry_run() {
-            true => self.predict(stat, wanted),
-            false => match self.apply(entry, wanted, inherited) {
+        let left = if job.policy.is_dry_run() {
+            self.predict(stat, wanted)
+        } else {
+            match self.apply(entry, wanted, inherited) {
                 Err(errno) if is_gone(errno) => return Ok(()),
                 left => left.map_err(|errno| failure::call_failed(&entry.path, errno))?,
-            },
+            }
         };
         let describe = || format!("{} is {}", shown(&entry.path), attributes(stat));
         if left != wanted {

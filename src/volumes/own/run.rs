@@ -60,7 +60,8 @@ fn walk_and_judge(
     directory: &Handle,
     inheritance: &Inheritance,
 ) -> Result<Outcome> {
-    let (path, owner) = (show(&job.path), job.owner(inheritance.inherited));
+    let path = show(&job.path);
+    let owner = job.owner(inheritance.inherited);
     let owning = Owning {
         repair: Repair::new(job),
         spared,
@@ -72,9 +73,10 @@ fn walk_and_judge(
     let reads_all = [CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE]
         .into_iter()
         .any(access::has_capability);
-    let below = match reads_all {
-        true => walk_from(&owning, inheritance),
-        false => guard::preferring_owner(job.policy, || walk_from(&owning, inheritance)),
+    let below = if reads_all {
+        walk_from(&owning, inheritance)
+    } else {
+        guard::preferring_owner(job.policy, || walk_from(&owning, inheritance))
     };
     let seen = entries(1 + below?);
     let repair = &owning.repair;
@@ -104,7 +106,14 @@ fn walk_and_judge(
     } else {
         return Err(failure::unusable(job, &owner, &now.stat));
     };
-    let mut outcome = Outcome::plain(format!("{path} {state}: {seen} seen"));
+    Ok(sum_up(&owning, format!("{path} {state}: {seen} seen")))
+}
+
+/// Adds to the summary what the walk has counted, and warns of what it had to leave.
+fn sum_up(owning: &Owning<'_>, summary: String) -> Outcome {
+    let repair = &owning.repair;
+    let job = repair.job;
+    let mut outcome = Outcome::plain(summary);
     if !job.policy.is_dry_run() {
         outcome.summary += &format!(", {} changed", repair.changed.count());
     }
@@ -126,8 +135,8 @@ fn walk_and_judge(
             .warnings
             .push(failure::linked_outside(job, count, &example));
     }
-    judge_mounts(&owning, &mut outcome.warnings);
-    Ok(outcome)
+    judge_mounts(owning, &mut outcome.warnings);
+    outcome
 }
 
 /// Returns how many entries there were below the root.
@@ -144,7 +153,8 @@ fn walk_from(owning: &Owning<'_>, inheritance: &Inheritance) -> Result<u64> {
 
 /// The app's data is often a volume below PATH, which the walk has left.
 fn judge_mounts(owning: &Owning<'_>, warnings: &mut Vec<Problem>) {
-    let (job, root) = (owning.repair.job, &owning.root.path);
+    let job = owning.repair.job;
+    let root = &owning.root.path;
     for mount in &owning.boundary.mounts {
         let mut way = mount.point.ancestors().take_while(|path| path != root);
         if mount.is_read_only || way.any(|path| owning.is_excluded(path)) {
@@ -193,7 +203,8 @@ fn explain_unreachable(job: &OwnJob<'_>, problem: Problem) -> Problem {
 }
 
 fn make_missing(job: &OwnJob<'_>, reached: &Reached) -> Result<Outcome> {
-    let (path, policy) = (show(&job.path), job.policy);
+    let path = show(&job.path);
+    let policy = job.policy;
     if job.options.optional {
         return Ok(Outcome::plain(format!("{path} is missing, and optional")));
     }

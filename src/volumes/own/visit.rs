@@ -49,13 +49,18 @@ impl Visitor for Owning<'_> {
         parent: &Directory<Inheritance>,
         listed: &DirEntry<'_>,
     ) -> Result<Option<(Handle, Inheritance)>> {
-        let (directory, inheritance, name) = (&parent.handle, &parent.state, listed.name);
+        let directory = &parent.handle;
+        let inheritance = &parent.state;
+        let name = listed.name;
         if self.is_left_alone(directory, name) || self.boundary.is_mount_point(directory, name) {
             return Ok(None);
         }
-        let unless_gone = |errno| match is_gone(errno) {
-            true => Ok(None),
-            false => Err(failure::call_failed(&directory.path.join(name), errno)),
+        let unless_gone = |errno| {
+            if is_gone(errno) {
+                Ok(None)
+            } else {
+                Err(failure::call_failed(&directory.path.join(name), errno))
+            }
         };
         if !listed.is_directory {
             let look = || fstatat(directory, name, AtFlags::AT_SYMLINK_NOFOLLOW);
@@ -82,7 +87,8 @@ impl Visitor for Owning<'_> {
 
     fn leave(&self, directory: &Directory<Inheritance>) -> Result<()> {
         let parent = directory.parent.as_ref().map(|parent| &parent.handle);
-        let (handle, inheritance) = (&directory.handle, &directory.state);
+        let handle = &directory.handle;
+        let inheritance = &directory.state;
         if parent.is_some() && self.is_anothers(handle, inheritance) {
             return Ok(());
         }
@@ -102,7 +108,9 @@ impl Owning<'_> {
         listed: &DirEntry<'_>,
         stat: &FileStat,
     ) -> bool {
-        let (directory, inheritance, name) = (&parent.handle, &parent.state, listed.name);
+        let directory = &parent.handle;
+        let inheritance = &parent.state;
+        let name = listed.name;
         let changes = self.repair.job.changes(stat, inheritance.inherited);
         // A listing gives the inode that a mount covers, and `stat` the one that covers it.
         let is_plain = (stat.st_dev, stat.st_ino) == (directory.stat.st_dev, listed.inode);

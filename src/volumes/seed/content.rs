@@ -95,7 +95,8 @@ impl<'a> Transfer<'a> {
     /// by old seccomp profiles, with many different errors. So any failure leads to the next
     /// method, and a real one, such as a full disk, is reported by the last.
     fn copy_some(&self, length: usize, methods: &Methods) -> nix::Result<usize> {
-        let (mut from_offset, mut to_offset) = (self.offset, self.offset);
+        let mut from_offset = self.offset;
+        let mut to_offset = self.offset;
         if !methods.lacks_copy_file_range.load(Relaxed) {
             match copy_file_range(
                 self.from,
@@ -134,7 +135,8 @@ pub fn is_same(
     size: u64,
     progress: &Progress,
 ) -> Result<bool> {
-    let (mut first, mut second) = ([0; BUFFER_BYTES], [0; BUFFER_BYTES]);
+    let mut first = [0; BUFFER_BYTES];
+    let mut second = [0; BUFFER_BYTES];
     let mut offset = 0;
     while offset < size {
         let Ok(count @ 1..) = pread(one, &mut first, offset.cast_signed()) else {

@@ -101,7 +101,8 @@ impl<'a> Copier<'a> {
         parent: &Handle,
         copy: &Path,
     ) -> Result<Handle> {
-        let (name, mode) = (bytes::split_path(copy).1, copied_mode(source) | 0o700);
+        let name = bytes::split_path(copy).1;
+        let mode = copied_mode(source) | 0o700;
         let made =
             mkdirat(parent, name, Mode::from_bits_truncate(mode)).and_then(|()| parent.child(name));
         match made {
@@ -144,7 +145,8 @@ impl<'a> Copier<'a> {
         copy: &Path,
         drafts: &Drafts<'_>,
     ) -> Result<()> {
-        let (source, name) = (&original.stat, bytes::split_path(copy).1);
+        let source = &original.stat;
+        let name = bytes::split_path(copy).1;
         if let Content::Link(text) = &original.content {
             return self.write_link(source, text, draft, copy);
         }
@@ -241,7 +243,8 @@ impl<'a> Copier<'a> {
         parent: &Handle,
         copy: &Path,
     ) -> Result<()> {
-        let (policy, uid) = (self.job.policy, self.job.policy.owner.uid);
+        let policy = self.job.policy;
+        let uid = self.job.policy.owner.uid;
         let gid = policy.owner.group(parent.inherited_group());
         if stat.st_uid == uid && gid.is_none_or(|gid| gid == stat.st_gid) {
             return Ok(());

@@ -52,7 +52,8 @@ impl<'a> Drafts<'a> {
 
     /// The draft belongs to whom this thread acts as.
     pub fn begin(&self, parent: &Handle) -> Result<Handle> {
-        let (name, policy) = (temporary::name(), self.job.inner_policy());
+        let name = temporary::name();
+        let policy = self.job.inner_policy();
         let unwritable = |errno| failure::unwritable(self.job, &parent.path, errno);
         let is_owners = access::fsuid() == policy.owner.uid;
         let make = || {
@@ -103,7 +104,8 @@ impl<'a> Drafts<'a> {
     }
 
     pub fn publish(&self, progress: &Progress) -> Attempt<()> {
-        let (list, policy) = (lock(&self.list), self.job.inner_policy());
+        let list = lock(&self.list);
+        let policy = self.job.inner_policy();
         for draft in &list.by_device {
             match syncfs(draft) {
                 // A sandbox or a seccomp profile may lack the call.
@@ -174,7 +176,8 @@ impl Visitor for Mover<'_> {
     const WIDTH: usize = 8;
 
     fn visit(&self, draft: &Directory<()>, listed: &DirEntry<'_>) -> Result<Option<(Handle, ())>> {
-        let (from, name) = (&draft.handle, listed.name);
+        let from = &draft.handle;
+        let name = listed.name;
         let outcome = match guard::or_as(self.job.policy.owner.uid, || from.child(name)) {
             Ok(entry) if entry.is_directory() => self.move_directory(from, &entry)?,
             Ok(_) if self.job.options.replace => {
@@ -220,7 +223,8 @@ impl Mover<'_> {
         if outcome != Err(Errno::EACCES) {
             return Ok(outcome);
         }
-        let (between, policy) = (temporary::name(), self.job.inner_policy());
+        let between = temporary::name();
+        let policy = self.job.inner_policy();
         let moved = guard::enter(directory, WRITE, policy, || {
             Ok(self.rename((from, name), &between))
         })?;

@@ -81,7 +81,8 @@ impl Existing {
     }
 
     pub fn child(&self, name: &OsStr, job: &SeedJob<'_>) -> Result<Option<Handle>> {
-        let (directory, euid) = (&self.directory, job.policy.euid);
+        let directory = &self.directory;
+        let euid = job.policy.euid;
         match guard::or_as(directory.uid(), || directory.child(name)) {
             Err(Errno::ENOENT) => Ok(None),
             Ok(entry) if entry.uid() != euid || entry.uid() == job.policy.owner.uid => {
@@ -93,7 +94,8 @@ impl Existing {
     }
 
     fn open_file(&self, file: &Handle, job: &SeedJob<'_>) -> Result<nix::Result<File>> {
-        let (directory, policy) = (&self.directory, job.inner_policy());
+        let directory = &self.directory;
+        let policy = job.inner_policy();
         let open = || directory.open_file(file);
         match guard::or_as(file.uid(), open) {
             Err(Errno::EACCES) => self.exclusively(|| {
@@ -123,11 +125,10 @@ impl Existing {
     }
 
     pub fn finish(&self, source: &FileStat, job: &SeedJob<'_>) -> Result<()> {
-        let (directory, policy) = (&self.directory, job.inner_policy());
-        let (mode, gid) = (
-            copied_mode(source),
-            policy.owner.group(directory.inherited_group()),
-        );
+        let directory = &self.directory;
+        let policy = job.inner_policy();
+        let mode = copied_mode(source);
+        let gid = policy.owner.group(directory.inherited_group());
         guard::set_mode(directory, mode | directory.mode() & SETGID, policy)
             .and_then(|()| guard::give(directory, &directory.stat, policy.owner.uid, gid))
             .map_err(|errno| failure::unwritable(job, &directory.path, errno))
@@ -147,7 +148,8 @@ pub fn is_copy_of(
     job: &SeedJob<'_>,
     progress: &Progress,
 ) -> Result<Option<bool>> {
-    let (source, directory) = (&original.stat, &parent.directory);
+    let source = &original.stat;
+    let directory = &parent.directory;
     if entry.is_directory() {
         let cause = "it is a directory, and the source has a file or a link of that name";
         return Err(failure::in_the_way(&entry.path, cause));

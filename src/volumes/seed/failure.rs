@@ -61,7 +61,8 @@ pub fn link_in_the_way(path: &Path) -> Problem {
 }
 
 pub fn unwritable(job: &SeedJob<'_>, located: &Path, errno: Errno) -> Problem {
-    let (path, reason) = (shown(located), reason(errno));
+    let path = shown(located);
+    let reason = reason(errno);
     match errno {
         Errno::EROFS => problem!(DestinationReadOnly, "cannot write {path}";
             "it is on a read-only mount";

@@ -184,7 +184,8 @@ fn make_empty(job: &SeedJob<'_>) -> Result<Outcome> {
         }
         Ok(())
     })?;
-    let (source, destination) = (show(job.source), show(&job.destination));
+    let source = show(job.source);
+    let destination = show(&job.destination);
     Ok(Outcome::plain(format!(
         "there is no {source}, so {destination} starts empty"
     )))
@@ -210,7 +211,9 @@ fn without_source(job: &SeedJob<'_>, errno: Errno) -> Result<Outcome> {
 
 fn sum_up(seeding: &Seeding<'_>, job: &SeedJob<'_>, seen: u64) -> Result<Outcome> {
     let written = seeding.written.count();
-    let (source, destination, seen) = (show(job.source), show(&job.destination), entries(seen));
+    let source = show(job.source);
+    let destination = show(&job.destination);
+    let seen = entries(seen);
     let mut outcome = Outcome::plain(format!(
         "{destination} is seeded from {source}: {seen} seen"
     ));

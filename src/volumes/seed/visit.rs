@@ -77,9 +77,11 @@ impl Visitor for Seeding<'_> {
         parent: &Directory<Mirror>,
         listed: &DirEntry<'_>,
     ) -> Result<Option<(Handle, Mirror)>> {
-        let (directory, name) = (&parent.handle, listed.name);
+        let directory = &parent.handle;
+        let name = listed.name;
         let path = directory.path.join(name);
-        let (options, relative) = (self.job.options, self.relative(&path));
+        let options = self.job.options;
+        let relative = self.relative(&path);
         let is_decided =
             self.pass == Pass::Look && !self.job.policy.is_dry_run() && self.has_work();
         if is_decided || options.excludes(relative) || temporary::is_own_name(name) {

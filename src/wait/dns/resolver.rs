@@ -73,7 +73,8 @@ fn load_config() -> Config {
 }
 
 fn search(name: &[u8], mut config: Config) -> Option<Vec<IpAddr>> {
-    let (mut has_met_silence, mut is_absent) = (false, false);
+    let mut has_met_silence = false;
+    let mut is_absent = false;
     for candidate in config.candidates(name) {
         // As in glibc, a timeout in the search list ends it, but the name is still tried as it is.
         let is_from_list = candidate != name;
@@ -138,7 +139,8 @@ fn ask_server(
         }
     };
     let mut addresses = Vec::new();
-    let (mut absent, mut unanswered) = (0, 0);
+    let mut absent = 0;
+    let mut unanswered = 0;
     for (query, mut reply) in queries.iter().zip(replies) {
         if reply == Some(Reply::Truncated) && addresses.is_empty() {
             reply = ask_by_tcp(server, query, timeout);

@@ -74,9 +74,10 @@ fn find(plan: &Waiting, grace: Duration) -> Result<Vec<Sidecar>> {
         ));
     } else if found.is_empty() {
         if let Err(errno) = annotations {
-            let effect = match grace.is_zero() {
-                true => "cannot see a proxy that has not started",
-                false => "looks for a proxy for 3 s",
+            let effect = if grace.is_zero() {
+                "cannot see a proxy that has not started"
+            } else {
+                "looks for a proxy for 3 s"
             };
             report::step(format_args!(
                 "--mesh auto {effect}: {}: {}; to avoid that, mount metadata.annotations there by \

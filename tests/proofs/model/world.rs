@@ -214,9 +214,10 @@ impl<'a> World<'a> {
 
     /// For a while, writes fail for lack of room, or opens fail part of the way through a refresh.
     fn starve(&mut self) {
-        let (resource, low, high) = match self.random.bool() {
-            true => ("fsize", 2, "unlimited"),
-            false => ("nofile", self.random.u8(8..13), "256"),
+        let (resource, low, high) = if self.random.bool() {
+            ("fsize", 2, "unlimited")
+        } else {
+            ("nofile", self.random.u8(8..13), "256")
         };
         self.note(format!("limit {resource} to {low} for a while"));
         let (sandbox, pid) = (self.sandbox, self.running.as_ref().unwrap().pid());

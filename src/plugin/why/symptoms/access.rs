@@ -7,7 +7,8 @@ use crate::plugin::why::case::{Case, Place};
 use crate::plugin::why::complaint::Errno;
 
 pub fn judge(case: &Case) -> Option<Explained> {
-    let (errno, path) = (case.complaint.errno?, case.path()?);
+    let errno = case.complaint.errno?;
+    let path = case.path()?;
     let mounted = match case.place_of(path) {
         Place::Kernel => return None,
         Place::Image => return image::refused(case, errno, path),

@@ -89,7 +89,8 @@ pub fn sub_path(case: &Case) -> Option<Diagnosis> {
         it.mount.sub_path.is_some() && (is_named || (paths.is_empty() && it.is_projected()))
     });
     let mount = mounts.pop().filter(|_| mounts.is_empty())?.mount;
-    let (volume, part) = (mount.volume, mount.sub_path?);
+    let volume = mount.volume;
+    let part = mount.sub_path?;
     Some(Diagnosis::new(
         format!(
             "the volume {volume} has no file {part}, so a directory is mounted at {}",

@@ -33,7 +33,8 @@ const NEW_HOME: &str = "/home/writable";
 const VOLUME_PREFIX: &str = "writable";
 
 pub fn refused(case: &Case, errno: Errno, path: &Path) -> Option<Explained> {
-    let (container, user) = (case.container()?, case.user());
+    let container = case.container()?;
+    let user = case.user();
     let shown = path.display();
     let (name, cause) = match errno {
         Errno::ReadOnly if container.has_read_only_root => (

@@ -107,7 +107,8 @@ pub fn read_only(case: &Case, mounted: Mounted) -> Option<Diagnosis> {
 }
 
 pub fn unreadable(case: &Case, mounted: Mounted) -> Option<Diagnosis> {
-    let (path, volume) = (case.path()?.display(), mounted.mount.volume);
+    let path = case.path()?.display();
+    let volume = mounted.mount.volume;
     let files = mounted.volume.files_in(mounted.mount);
     if files.iter().all(|files| files.mode & 0o004 != 0) {
         return None;
@@ -146,7 +147,8 @@ pub fn closed_by_driver(case: &Case, mounted: Mounted) -> Diagnosis {
 }
 
 pub fn staged_for_another(case: &Case, mounted: Mounted) -> Option<Diagnosis> {
-    let (path, failing) = (case.path()?, case.container()?);
+    let path = case.path()?;
+    let failing = case.container()?;
     let stager = case.pod.containers.iter().find(|other| {
         let mounts_it = other
             .mounts

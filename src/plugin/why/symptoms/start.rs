@@ -76,9 +76,10 @@ fn is_from_runtime(case: &Case) -> bool {
 pub fn not_split(case: &Case) -> Option<Diagnosis> {
     let container = case.container()?;
     let process = &container.process;
-    let (field, words) = match process.command.is_empty() {
-        true => ("args", &process.args),
-        false => ("command", &process.command),
+    let (field, words) = if process.command.is_empty() {
+        ("args", &process.args)
+    } else {
+        ("command", &process.command)
     };
     let (first, rest) = words.split_first()?;
     if !is_from_runtime(case) || !first.contains(' ') {
@@ -120,7 +121,8 @@ pub fn not_found(case: &Case) -> Option<Diagnosis> {
     }
     let program = Path::new(process.words().first().copied().unwrap_or_default());
     if let Some(mounted) = case.mount_of(case.path().unwrap_or(program)) {
-        let (volume, path) = (mounted.mount.volume, mounted.mount.path.display());
+        let volume = mounted.mount.volume;
+        let path = mounted.mount.path.display();
         return Some(Diagnosis::new(
             format!(
                 "the volume {volume} is mounted at {path}, which hides what the image has there"

@@ -19,7 +19,8 @@ pub fn with_fs_group(case: &Case, diagnosis: Diagnosis) -> Diagnosis {
 }
 
 pub fn read_only(mounted: Mounted) -> Diagnosis {
-    let (volume, path) = (mounted.mount.volume, mounted.mount.path.display());
+    let volume = mounted.mount.volume;
+    let path = mounted.mount.path.display();
     Diagnosis::new(
         format!("the program writes to the volume {volume}, which is mounted read-only at {path}"),
         "remove readOnly from the mount if the app may change that volume, or have it write elsewhere",
@@ -27,7 +28,8 @@ pub fn read_only(mounted: Mounted) -> Diagnosis {
 }
 
 pub fn unwritable(case: &Case, mounted: Mounted) -> Diagnosis {
-    let (volume, path) = (mounted.mount.volume, mounted.mount.path.display());
+    let volume = mounted.mount.volume;
+    let path = mounted.mount.path.display();
     let user = case.user();
     let cause = format!("the volume {volume}, at {path}, belongs to another user than {user}");
     // No group's rights are enough for a chmod.

@@ -1,6 +1,7 @@
 //! What the spec gives grounds to suspect, where nothing is proved. The program's last words only
 //! put the suspects in order.
 
+use crate::plugin::model::Container;
 use crate::posix::Path;
 use std::cmp::Reverse;
 
@@ -18,90 +19,110 @@ const OF_KEYS: &[&str] = &["key", "secret", "cert", "credential", "token", "mode
 /// A suspect whose path or errno the last words give counts as much as this many hints.
 const NAMED: usize = 3;
 
+/// The weight of the evidence for it, and the suspect, unless the spec rules it out after all.
+type Weighed = (usize, Option<Explained>);
+
 pub fn of(case: &Case, log: &Log) -> Vec<Explained> {
     let Some(container) = case.container() else {
         return Vec::new();
     };
     let words = Complaint::of(&Vec::from_iter(log.last_words.iter().map(String::as_str)));
-    let is_unprivileged = case.uid().map_or(container.is_non_root, |uid| uid != 0);
-    let mut suspects: Vec<(usize, Explained)> = Vec::new();
-    let count = |hints: &[&str]| hints.iter().filter(|hint| words.says(&[hint])).count();
-    let mut add = |weight: usize, found: Option<Explained>| {
-        suspects.extend(found.map(|(rule, diagnosis)| (weight, (rule, in_doubt(diagnosis)))));
-    };
-    let refusing = |errno: Errno, path: &Path| {
-        let complaint = &Complaint::supposed(errno, path);
-        access::judge(&Case { complaint, ..*case })
-    };
-    let weight_if_named = |top: &Path| {
-        let mut paths = words.paths.iter();
-        if paths.any(|path| Path::new(path).starts_with(top)) {
-            NAMED
-        } else {
-            0
-        }
-    };
-    let is_denied = words.errno == Some(Errno::Denied);
-
-    for mounted in case.mounts() {
-        let path = mounted.mount.path;
-        if mounted.is_storage() && !mounted.mount.is_read_only && is_unprivileged {
-            let found = refusing(Errno::Denied, path);
-            add(
-                count(OF_STORAGE) + weight_if_named(path),
-                found.filter(|_| case.pod.fs_group.is_none() || is_denied),
-            );
-        }
-    }
-    let in_image = words.path().filter(|path| case.mount_of(path).is_none());
+    let mut suspects = closed_volumes(case, container, &words);
     if container.has_read_only_root {
-        let tmp = Some(Path::new("/tmp")).filter(|tmp| case.mount_of(tmp).is_none());
-        let cause = "the root is read-only, and most programs write somewhere".to_owned();
-        let diagnosis = match tmp {
-            Some(tmp) => image::make_writable(case, format!("{cause}, such as in /tmp"), tmp),
-            None => Some(Diagnosis::new(
-                cause,
-                "mount an emptyDir where this one does",
-            )),
-        };
-        let is_told = words.errno == Some(Errno::ReadOnly);
-        add(
-            count(OF_READ_ONLY) + if is_told { NAMED } else { 0 },
-            diagnosis.map(|it| ("read-only-root", it)),
-        );
+        suspects.push(read_only_root(case, &words));
     }
     if container.uid.is_some_and(|uid| uid != 0) {
+        suspects.extend(foreign_uid(case, container, &words));
+    }
+    suspects.extend(secrets(case, &words));
+    suspects.sort_by_key(|(weight, _)| Reverse(*weight));
+    let suspects = suspects.into_iter().filter_map(|(_, suspect)| suspect);
+    suspects
+        .map(|(rule, diagnosis)| (rule, in_doubt(diagnosis)))
+        .collect()
+}
+
+fn closed_volumes(case: &Case, container: &Container, words: &Complaint) -> Vec<Weighed> {
+    let is_unprivileged = case.uid().map_or(container.is_non_root, |uid| uid != 0);
+    let may_be_closed = case.pod.fs_group.is_none() || words.errno == Some(Errno::Denied);
+    let mut suspects = Vec::new();
+    for mounted in case.mounts() {
+        if mounted.is_storage() && !mounted.mount.is_read_only && is_unprivileged && may_be_closed {
+            let path = mounted.mount.path;
+            suspects.push((weigh_for(path, OF_STORAGE, words), if_denied(case, path)));
+        }
+    }
+    suspects
+}
+
+fn read_only_root(case: &Case, words: &Complaint) -> Weighed {
+    let tmp = Path::new("/tmp");
+    let cause = "the root is read-only, and most programs write somewhere";
+    let diagnosis = if case.mount_of(tmp).is_none() {
+        image::make_writable(case, format!("{cause}, such as in /tmp"), tmp)
+    } else {
+        Some(Diagnosis::new(
+            cause,
+            "mount an emptyDir where this one does",
+        ))
+    };
+    let mut weight = weigh(OF_READ_ONLY, words);
+    if words.errno == Some(Errno::ReadOnly) {
+        weight += NAMED;
+    }
+    (weight, diagnosis.map(|it| ("read-only-root", it)))
+}
+
+fn foreign_uid(case: &Case, container: &Container, words: &Complaint) -> Vec<Weighed> {
+    let mut suspects = Vec::new();
+    if case.mount_of(Path::new("/etc/passwd")).is_none() {
+        let suspect = identity::no_passwd_entry(case).map(|it| ("passwd-entry-missing", it));
+        suspects.push((weigh(OF_PASSWD, words), suspect));
+    }
+    if !container.has_read_only_root {
+        let in_image = words.path().filter(|path| case.mount_of(path).is_none());
+        let placed = in_image.and_then(|path| if_denied(case, path));
         let cause = format!("the image's files were not made for {}", case.user());
         let advice = "name the directory that the program writes in podprep/writable";
         let unplaced = ("image-path-unwritable", Diagnosis::new(cause, advice));
-        let placed = in_image.and_then(|path| refusing(Errno::Denied, path));
-        if case.mount_of(Path::new("/etc/passwd")).is_none() {
-            let diagnosis = identity::no_passwd_entry(case);
-            add(
-                count(OF_PASSWD),
-                diagnosis.map(|it| ("passwd-entry-missing", it)),
-            );
-        }
-        if !container.has_read_only_root {
-            add(count(OF_STORAGE), placed.or(Some(unplaced)));
-        }
+        suspects.push((weigh(OF_STORAGE, words), placed.or(Some(unplaced))));
     }
+    suspects
+}
+
+fn secrets(case: &Case, words: &Complaint) -> Vec<Weighed> {
+    let mut suspects = Vec::new();
     for mounted in case
         .mounts()
         .into_iter()
         .filter(|it| it.volume.holds_secrets())
     {
-        let complaint = &Complaint::supposed(Errno::Denied, mounted.mount.path);
+        let path = mounted.mount.path;
+        let complaint = &Complaint::supposed(Errno::Denied, path);
         let case = Case { complaint, ..*case };
         let closed = keys::unreadable(&case, mounted).map(|it| ("secret-unreadable", it));
         let open = || keys::too_open(&case).map(|it| ("secret-too-open", it));
-        add(
-            count(OF_KEYS) + weight_if_named(mounted.mount.path),
-            closed.or_else(open),
-        );
+        suspects.push((weigh_for(path, OF_KEYS, words), closed.or_else(open)));
     }
-    suspects.sort_by_key(|(weight, _)| Reverse(*weight));
-    suspects.into_iter().map(|(_, found)| found).collect()
+    suspects
+}
+
+/// What the cause would be, had the program been refused this path.
+fn if_denied(case: &Case, path: &Path) -> Option<Explained> {
+    let complaint = &Complaint::supposed(Errno::Denied, path);
+    access::judge(&Case { complaint, ..*case })
+}
+
+fn weigh(hints: &[&str], words: &Complaint) -> usize {
+    hints.iter().filter(|hint| words.says(&[hint])).count()
+}
+
+fn weigh_for(mount: &Path, hints: &[&str], words: &Complaint) -> usize {
+    let is_named = words
+        .paths
+        .iter()
+        .any(|path| Path::new(path).starts_with(mount));
+    weigh(hints, words) + if is_named { NAMED } else { 0 }
 }
 
 fn in_doubt(mut diagnosis: Diagnosis) -> Diagnosis {
