@@ -132,7 +132,8 @@ pub fn wrong_owner_or_mode(path: &Path, found: &str, mode: u32, uid: u32) -> Pro
     )
 }
 
-/// For a SRC that does not exist and looks like a shell's pattern, which `optional` must not excuse.
+/// For a SRC that does not exist and looks like a shell's pattern, which `optional` must not
+/// excuse.
 pub fn unexpanded_pattern(source: &Path) -> Option<Problem> {
     let name = source.file_name()?;
     let directory = show(source.parent()?);

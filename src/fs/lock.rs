@@ -85,7 +85,8 @@ impl Lock {
     }
 
     pub fn release(self, directory: &Handle, policy: DirPolicy) -> Attempt<()> {
-        // Another run may close the directory under this one. A file that still stays harms nothing.
+        // Another run may close the directory under this one. A file that still stays harms
+        // nothing.
         for _ in 0..MAX_REMOVALS {
             let unlink = || Ok(remove::unlink(directory, &self.entry, policy).is_ok());
             if guard::enter(directory, WRITE | ENTER, policy, unlink)? {

@@ -11,8 +11,8 @@
 //! - `tree` walks all that is below a handle, and `boundary` keeps that to one mount;
 //! - `temporary`, `mkdir` and `remove` make and remove names;
 //! - `walk` reaches a destination, and `lock` keeps two runs apart there;
-//! - `usable` asks whether the app can use the result, and `ensure` is `--mkdir` and the making of a
-//!   home, which `system` keeps from the system's own directories.
+//! - `usable` asks whether the app can use the result, and `ensure` is `--mkdir` and the making of
+//!   a home, which `system` keeps from the system's own directories.
 
 pub mod access;
 pub mod boundary;

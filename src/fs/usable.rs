@@ -37,7 +37,8 @@ pub enum View {
 }
 
 impl App {
-    /// Fails unless the app can write a directory, or enter it if its mode is meant to be read-only.
+    /// Fails unless the app can write a directory, or enter it if its mode is meant to be
+    /// read-only.
     pub fn require_directory(&self, directory: &Handle, policy: DirPolicy) -> Result<()> {
         let path = &directory.path;
         let stat = fstat(directory).map_err(|errno| failure::unwritable(path, errno, policy))?;

@@ -7,7 +7,8 @@ use nix::unistd::{Gid, setgid, setgroups, setuid};
 
 impl User {
     /// Changes the groups, the gid and the uid, and nothing else. `--user` also sets
-    /// `no_new_privs`, but scripts rely on gosu to start a program that has capabilities on its file.
+    /// `no_new_privs`, but scripts rely on gosu to start a program that has capabilities on its
+    /// file.
     pub fn become_as_gosu_does(&self) -> Result<()> {
         let change = || {
             // gosu's setgroups fails for a caller that is not root, even one that names itself.

@@ -77,7 +77,8 @@ impl User {
             return self.set_all_uids();
         }
 
-        // Exec would give root all its capabilities back, and a setuid program would give anyone root.
+        // Exec would give root all its capabilities back, and a setuid program would give anyone
+        // root.
         if self.uid == 0 || !switch.allow_escalation {
             prctl::set_no_new_privs().map_err(|errno| self.refused("prctl", errno))?;
         }

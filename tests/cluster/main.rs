@@ -1,4 +1,5 @@
-//! podprep on a real Kubernetes cluster. `tests/all` starts one and runs these; see docs/internals/testing.md.
+//! podprep on a real Kubernetes cluster. `tests/all` starts one and runs these; see
+//! docs/internals/testing.md.
 
 mod harness;
 mod spec;

@@ -1,4 +1,5 @@
-//! An app that chmods its ssh key, under a random uid and an fsGroup, beside a proxy that is ready late.
+//! An app that chmods its ssh key, under a random uid and an fsGroup, beside a proxy that is ready
+//! late.
 
 use crate::harness::{Namespace, Pod, SshKey, assert_contains};
 use crate::spec::{OPEN_PROXY, UID, container, late_proxy, pod, wrapped};

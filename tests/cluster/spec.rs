@@ -1,4 +1,5 @@
-//! The pod that most tests start from: OpenShift's kind of uid, an fsGroup, and all that `restricted` asks for.
+//! The pod that most tests start from: OpenShift's kind of uid, an fsGroup, and all that
+//! `restricted` asks for.
 
 use serde_json::{Value, json};
 
@@ -30,7 +31,8 @@ pub fn pod(name: &str, init_containers: &[Value], containers: &[Value]) -> Value
     })
 }
 
-/// No capability, a read-only root, and the pod's volumes at /mnt/secret and /run/creds. It runs the image's ENTRYPOINT.
+/// No capability, a read-only root, and the pod's volumes at /mnt/secret and /run/creds. It runs
+/// the image's ENTRYPOINT.
 pub fn container(name: &str, image: &str, args: &[&str]) -> Value {
     json!({
         "name": name,
@@ -57,7 +59,8 @@ pub fn wrapped(image: &str, options: &[&str], script: &str) -> Value {
     )
 }
 
-/// The container `proxy`: a stand-in for Istio's that answers 503 until the test runs `OPEN_PROXY` in it.
+/// The container `proxy`: a stand-in for Istio's that answers 503 until the test runs `OPEN_PROXY`
+/// in it.
 pub fn late_proxy() -> Value {
     container(
         "proxy",

@@ -47,7 +47,8 @@ impl Outcome {
         self.stdout
     }
 
-    /// It must have exited 2 with this in its message, and printed nothing that a pipeline would apply.
+    /// It must have exited 2 with this in its message, and printed nothing that a pipeline would
+    /// apply.
     #[track_caller]
     pub fn assert_refused(&self, wanted: &str) {
         assert_eq!(

@@ -1,4 +1,5 @@
-//! `why` on dumps: the statuses that the tests' cluster cannot produce, and what is done with a log.
+//! `why` on dumps: the statuses that the tests' cluster cannot produce, and what is done with a
+//! log.
 
 mod cluster;
 mod evidence;

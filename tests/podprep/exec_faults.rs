@@ -74,7 +74,8 @@ fn the_wrong_architecture_names_both() {
     } else {
         (183, arm64, amd64)
     };
-    // An ELF version that no emulator is registered for, so that the kernel refuses it on any machine.
+    // An ELF version that no emulator is registered for, so that the kernel refuses it on any
+    // machine.
     altered_program(&sandbox, |program| (program[18], program[6]) = (machine, 9));
     explained(&sandbox, "%/app", 126, "wrong-architecture")
         .says(&format!("built for {built_for}, and this machine is {own}"));

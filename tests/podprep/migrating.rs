@@ -1,4 +1,5 @@
-//! Each row of the manual's tables for migrating is run, with its paths and hosts made the test's own.
+//! Each row of the manual's tables for migrating is run, with its paths and hosts made the test's
+//! own.
 
 use crate::support::*;
 

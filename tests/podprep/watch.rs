@@ -20,7 +20,8 @@ fn app_with(sandbox: &Sandbox, options: &str) -> Running {
     running
 }
 
-/// Time for a wrong result to show. A slow machine can only make these tests miss a fault, not invent one.
+/// Time for a wrong result to show. A slow machine can only make these tests miss a fault, not
+/// invent one.
 fn pause() {
     std::thread::sleep(Duration::from_millis(2200));
 }

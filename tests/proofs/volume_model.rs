@@ -1,5 +1,5 @@
-//! Random mixes of `--own`, `--seed`, `--mkdir` and `--copy` on one tree, over seeded histories with
-//! the app's edits, root's intrusions and kills, under each set of privileges.
+//! Random mixes of `--own`, `--seed`, `--mkdir` and `--copy` on one tree, over seeded histories
+//! with the app's edits, root's intrusions and kills, under each set of privileges.
 //!
 //! At every moment no edit of the app's is lost and no secret is widened. After exit 0, a real
 //! process with the owner's ids can read and write what the options promised.

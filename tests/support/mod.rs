@@ -1,4 +1,5 @@
-//! What the local black-box tests share: a sandbox, a way to run podprep, a kubelet volume and a server.
+//! What the local black-box tests share: a sandbox, a way to run podprep, a kubelet volume and a
+//! server.
 // Each test target uses a part of it.
 #![allow(dead_code, unused_imports)]
 

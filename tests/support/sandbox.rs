@@ -53,8 +53,8 @@ impl Sandbox {
         self.chmod(name, 0o644)
     }
 
-    /// Made by another process: a descriptor open for writing in this one would leak into other tests' forks,
-    /// and make the file "busy".
+    /// Made by another process: a descriptor open for writing in this one would leak into other
+    /// tests' forks, and make the file "busy".
     pub fn executable(&self, name: &str, content: impl AsRef<[u8]>) -> &Sandbox {
         self.write("%/draft", content)
             .install(&self.path("%/draft"), name)

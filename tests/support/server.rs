@@ -8,8 +8,8 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-/// Moves this test's thread, and all that it starts, into an empty network. The meshes' own ports are safe to use
-/// there. Needs root.
+/// Moves this test's thread, and all that it starts, into an empty network. The meshes' own ports
+/// are safe to use there. Needs root.
 pub fn own_network() {
     unshare(CloneFlags::CLONE_NEWNET).unwrap();
     assert!(

@@ -29,8 +29,8 @@ impl Completion {
     pub fn run(self, mut root: Command) -> Result<ExitCode, Error> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut root, "kubectl-podprep", &mut script);
-        // For bash, clap_complete 4.6 spells the hyphen in the program's name in two ways, which then
-        // never match each other.
+        // For bash, clap_complete 4.6 spells the hyphen in the program's name in two ways, which
+        // then never match each other.
         let script = String::from_utf8_lossy(&script);
         output::print(&script.replace("kubectl__subcmd__podprep", "kubectl__podprep"))?;
         Ok(ExitCode::SUCCESS)

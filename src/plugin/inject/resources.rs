@@ -3,7 +3,8 @@
 //! Often neither `inject` nor the policy can see a namespace's LimitRange or quota, but the app's
 //! own amounts are known to pass them. And since a pod is charged the greater of an init
 //! container's amounts and its app's, not their sum, they add nothing until the app is resized. So
-//! a container that runs once takes its app's. A sidecar does add to the sum, and gets small amounts of its own.
+//! a container that runs once takes its app's. A sidecar does add to the sum, and gets small
+//! amounts of its own.
 
 use std::str::FromStr;
 

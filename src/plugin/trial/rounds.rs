@@ -1,7 +1,8 @@
 //! The loop: run the copy, judge its failure, add the cure, and run it again.
 //!
-//! A program survives most refusals, so a cure may be for one that never mattered. If the next round
-//! fails in just the same way, that cure may be needless, so once the copy runs it is tried without.
+//! A program survives most refusals, so a cure may be for one that never mattered. If the next
+//! round fails in just the same way, that cure may be needless, so once the copy runs it is tried
+//! without.
 
 use std::time::{Duration, Instant};
 

@@ -53,7 +53,8 @@ impl Mask {
         line
     }
 
-    /// A sentence or a patch of podprep's own, into which a path or a name may have brought a value.
+    /// A sentence or a patch of podprep's own, into which a path or a name may have brought a
+    /// value.
     pub fn prose(&self, text: &str) -> String {
         let is_secret = |(value, _): &&(String, String)| {
             value.len() >= MIN_IN_PROSE

@@ -1,4 +1,5 @@
-//! How an attempt ended, and the message in which its subreaper says so: a tag, and then its fields.
+//! How an attempt ended, and the message in which its subreaper says so: a tag, and then its
+//! fields.
 
 use crate::bytes;
 use crate::report::{Kind, Problem};
@@ -46,7 +47,8 @@ impl Outcome {
         }
     }
 
-    /// A program that cannot be run says so before its subreaper reports, and then only that counts.
+    /// A program that cannot be run says so before its subreaper reports, and then only that
+    /// counts.
     pub fn decode(message: &[u8]) -> Option<Outcome> {
         let (exit, output) = match message {
             [EXITED, code, output @ ..] => (Some(Exit::Code(*code)), output),

@@ -1,5 +1,5 @@
-//! The tests inject a stand-in proxy. The Job's request goes to its readiness endpoint, and so fails, as traffic
-//! through a real proxy would, until it is ready.
+//! The tests inject a stand-in proxy. The Job's request goes to its readiness endpoint, and so
+//! fails, as traffic through a real proxy would, until it is ready.
 
 use serde_json::json;
 

@@ -7,7 +7,8 @@ use crate::harness::{Namespace, Pod, SshKey};
 /// What libpq says of a password file that is too open.
 pub const PGPASS_IGNORED: &str = "has group or world access";
 
-/// Starts PostgreSQL with the accounts app, web and worker, and gives its address. Each needs its password.
+/// Starts PostgreSQL with the accounts app, web and worker, and gives its address. Each needs its
+/// password.
 pub fn start_postgres(namespace: &Namespace) -> String {
     let script = r#"
         initdb --no-sync --auth-host=scram-sha-256 --auth-local=trust /tmp/db
@@ -34,8 +35,9 @@ pub fn start_postgres_with_secret(namespace: &Namespace) -> String {
     start_postgres(namespace)
 }
 
-/// Starts sshd with the repository `git@ADDRESS:app.git`, puts the one key that it accepts into the Secret
-/// `git-ssh`, and gives its address. `saved` is what an editor did to the key on its way there.
+/// Starts sshd with the repository `git@ADDRESS:app.git`, puts the one key that it accepts into the
+/// Secret `git-ssh`, and gives its address. `saved` is what an editor did to the key on its way
+/// there.
 pub fn start_git_with_secret(namespace: &Namespace, saved: fn(&str) -> String) -> String {
     let (host, client) = (SshKey::generate(), SshKey::generate());
     let script = r#"

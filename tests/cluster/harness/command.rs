@@ -76,7 +76,8 @@ pub fn in_cluster(program: &str) -> Command {
     command
 }
 
-/// Builds an image with `buildah build ARGUMENTS`, in the checkout's root, and loads it into the cluster.
+/// Builds an image with `buildah build ARGUMENTS`, in the checkout's root, and loads it into the
+/// cluster.
 #[track_caller]
 pub fn build_image(name: &str, arguments: &[&str]) {
     let mut build = Command::new(checkout("tests/cluster/images/build"));

@@ -149,8 +149,8 @@ impl<'a> Pod<'a> {
         namespace.pod("killer").wait_succeeded();
     }
 
-    /// Kills the sandbox of a ready pod with `restartPolicy: Always`, and waits until the pod is ready in a new
-    /// one. Its init containers have then run again, over the same emptyDir volumes.
+    /// Kills the sandbox of a ready pod with `restartPolicy: Always`, and waits until the pod is
+    /// ready in a new one. Its init containers have then run again, over the same emptyDir volumes.
     #[track_caller]
     pub fn recreate_sandbox(&self) {
         let before = self.get();

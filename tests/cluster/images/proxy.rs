@@ -1,4 +1,5 @@
-//! A stand-in for a mesh's sidecar: its readiness and stop endpoints, on the real ports, and nothing else.
+//! A stand-in for a mesh's sidecar: its readiness and stop endpoints, on the real ports, and
+//! nothing else.
 //!
 //! usage: proxy MESH [--ready-after=SECONDS] [--ready-when=FILE]
 

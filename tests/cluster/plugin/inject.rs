@@ -18,7 +18,8 @@ fn namespace(purpose: &str) -> Namespace {
     namespace
 }
 
-/// States all that `restricted` asks for in the container, so that the generated ones inherit none of it.
+/// States all that `restricted` asks for in the container, so that the generated ones inherit none
+/// of it.
 fn restricted(container: Value, uid: Option<u32>, mounts: Value) -> Value {
     let context = json!({
         "runAsUser": uid,

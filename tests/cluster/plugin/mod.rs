@@ -1,4 +1,5 @@
-//! kubectl-podprep against the cluster: what `lint` flags does fail, and what `inject` writes does run.
+//! kubectl-podprep against the cluster: what `lint` flags does fail, and what `inject` writes does
+//! run.
 
 mod agreement;
 mod annotations;
@@ -44,7 +45,8 @@ fn pod(name: &str, mut spec: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
 }
 
-/// Starts a pod that breaks exactly these rules, both as written and as the API server gives it back.
+/// Starts a pod that breaks exactly these rules, both as written and as the API server gives it
+/// back.
 #[track_caller]
 fn start<'a>(namespace: &'a Namespace, name: &str, rules: &[&str], spec: Value) -> Pod<'a> {
     let manifest = pod(name, spec).to_string();

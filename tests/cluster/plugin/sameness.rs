@@ -1,5 +1,5 @@
-//! An annotation never makes a healthy pod worse. Each workload runs plain and with each annotation,
-//! and its app must see the same but for owner, mode and writability.
+//! An annotation never makes a healthy pod worse. Each workload runs plain and with each
+//! annotation, and its app must see the same but for owner, mode and writability.
 
 use serde_json::{Value, json};
 

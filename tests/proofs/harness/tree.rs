@@ -74,7 +74,8 @@ impl Tree {
 }
 
 impl Entry {
-    /// Whether only its owner can read this file. A lock is empty, and a record's draft is writable.
+    /// Whether only its owner can read this file. A lock is empty, and a record's draft is
+    /// writable.
     pub fn is_private(&self, name: &str) -> bool {
         let content = self.content.as_deref().unwrap_or_default();
         let is_own = name.contains("..podprep-") && !content.contains(super::MARKER);

@@ -1,10 +1,10 @@
 //! Staging against a plain model, over seeded random histories.
 //!
 //! Two sources are staged into one destination. A history mixes rotations, keys that leave or
-//! change their type, both layouts, the app's own edits, failing calls, kills and restarts. At every
-//! moment, no file of the app's is lost, and a linked set is never mixed. Once podprep has run, the
-//! app finds the sources' keys and its own files and nothing else, `check` agrees, and an app that
-//! asked for a signal has had one since the last change.
+//! change their type, both layouts, the app's own edits, failing calls, kills and restarts. At
+//! every moment, no file of the app's is lost, and a linked set is never mixed. Once podprep has
+//! run, the app finds the sources' keys and its own files and nothing else, `check` agrees, and an
+//! app that asked for a signal has had one since the last change.
 
 mod source;
 mod world;
