@@ -1,6 +1,7 @@
 //! What the cluster tests share. The cluster is reached through one driver script, which runs
 //! kubectl, helm and kustomize and loads images, so any cluster that has such a script will do.
 
+mod api;
 mod claim;
 mod command;
 mod keys;
@@ -35,13 +36,14 @@ pub fn checkout(path: &str) -> PathBuf {
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
+        let asked = Instant::now();
         if let Some(value) = probe() {
             return value;
         }
         assert!(start.elapsed() < patience(), "gave up waiting for {what}");
-        // Each question starts a kubectl, so a long wait asks less often.
-        let pause = Duration::from_millis(500) + start.elapsed() / 5;
-        thread::sleep(pause.min(Duration::from_secs(3)));
+        // Some questions start ten kubectls, so one that takes long is asked less often.
+        let pause = Duration::from_millis(300) + start.elapsed() / 10 + asked.elapsed() * 2;
+        thread::sleep(pause.min(Duration::from_secs(5)));
     }
 }
 

@@ -5,7 +5,7 @@ use std::thread;
 
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, Pod, eventually, in_cluster, run};
+use super::{Outcome, Pod, api, eventually, in_cluster, run};
 
 /// Deleted when dropped. If the test is failing, it first prints its pods, events and logs.
 pub struct Namespace {
@@ -32,13 +32,10 @@ impl Namespace {
             "kind": "Namespace",
             "metadata": {"generateName": format!("{purpose}-"), "labels": labels},
         });
-        let create = [
-            "create",
-            "--filename=-",
-            "--output=jsonpath={.metadata.name}",
-        ];
+        let created = api::request("POST", "/api/v1/namespaces", &manifest).unwrap();
+        let created: Value = serde_json::from_str(&created).unwrap();
         let namespace = Namespace {
-            name: run(in_cluster("kubectl").args(create), &manifest.to_string()).success(),
+            name: created["metadata"]["name"].as_str().unwrap().into(),
         };
         // Pods are refused until it exists.
         eventually("the default service account", || {
@@ -49,6 +46,15 @@ impl Namespace {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(super) fn request(
+        &self,
+        method: &str,
+        object: &str,
+        body: &Value,
+    ) -> Result<String, String> {
+        api::request(method, &api::path_of(&self.name, object), body)
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Outcome {
@@ -86,11 +92,11 @@ impl Namespace {
     /// An object, named as in `job/backup`.
     #[track_caller]
     pub fn get(&self, object: &str) -> Value {
-        serde_json::from_str(&self.kubectl(&["get", object, "--output=json"]).success()).unwrap()
+        serde_json::from_str(&self.request("GET", object, &Value::Null).unwrap()).unwrap()
     }
 
     pub fn try_get(&self, object: &str) -> Option<Value> {
-        serde_json::from_str(&self.kubectl(&["get", object, "--output=json"]).stdout).ok()
+        serde_json::from_str(&self.request("GET", object, &Value::Null).ok()?).ok()
     }
 
     /// Waits until an object has a condition, such as `Complete` for a Job.
@@ -114,14 +120,10 @@ impl Namespace {
             .map(|&(key, content)| (key.into(), content.into()))
             .collect();
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
-        // Unlike apply, replace drops the keys that are no longer given.
-        let verb = if self.try_get(&format!("secret/{name}")).is_some() {
-            "replace"
-        } else {
-            "create"
-        };
-        self.kubectl_with_input(&[verb, "--filename=-"], &secret.to_string())
-            .success();
+        // Unlike apply, PUT drops the keys that are no longer given.
+        self.request("PUT", &format!("secret/{name}"), &secret)
+            .or_else(|_| self.request("POST", "secrets", &secret))
+            .unwrap();
     }
 
     pub fn pod(&self, name: &str) -> Pod<'_> {
@@ -137,17 +139,11 @@ impl Namespace {
     }
 
     fn pods(&self, selector: &str) -> Vec<Pod<'_>> {
-        let names = self.kubectl(&[
-            "get",
-            "pods",
-            "--selector",
-            selector,
-            "--output=jsonpath={.items[*].metadata.name}",
-        ]);
-        names
-            .stdout
-            .split_whitespace()
-            .map(|name| self.pod(name))
+        let list = self
+            .try_get(&format!("pods?labelSelector={selector}"))
+            .unwrap_or_default();
+        let pods = list["items"].as_array().into_iter().flatten();
+        pods.map(|pod| self.pod(pod["metadata"]["name"].as_str().unwrap()))
             .collect()
     }
 
@@ -182,8 +178,12 @@ impl Drop for Namespace {
         if thread::panicking() {
             self.print_diagnostics();
         }
-        let _ = self.kubectl(&["delete", "namespace", &self.name, "--wait=false"]);
+        let _ = api::request(
+            "DELETE",
+            &format!("/api/v1/namespaces/{}", self.name),
+            &Value::Null,
+        );
         // Or they would hold their share of the node for their whole grace period.
-        let _ = self.kubectl(&["delete", "pods", "--all", "--now", "--wait=false"]);
+        let _ = self.request("DELETE", "pods?gracePeriodSeconds=1", &Value::Null);
     }
 }

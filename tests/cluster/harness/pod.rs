@@ -91,20 +91,22 @@ impl<'a> Pod<'a> {
     /// Standard output and standard error, together.
     #[track_caller]
     pub fn logs(&self, container: &str) -> String {
-        self.try_logs(container).success()
+        self.try_logs(container).unwrap()
     }
 
     /// Waits until a container has logged `text`, and gives its whole log.
     #[track_caller]
     pub fn wait_for_log(&self, container: &str, text: &str) -> String {
         eventually(&format!("{container} to log {text:?}"), || {
-            Some(self.try_logs(container).stdout).filter(|log| log.contains(text))
+            self.try_logs(container)
+                .ok()
+                .filter(|log| log.contains(text))
         })
     }
 
-    fn try_logs(&self, container: &str) -> Outcome {
-        self.namespace
-            .kubectl(&["logs", &self.name, "--container", container])
+    fn try_logs(&self, container: &str) -> Result<String, String> {
+        let log = format!("pod/{}/log?container={container}", self.name);
+        self.namespace.request("GET", &log, &Value::Null)
     }
 
     pub fn exec(&self, container: &str, command: &[&str]) -> Outcome {
@@ -124,10 +126,10 @@ impl<'a> Pod<'a> {
     /// Makes the kubelet look at the pod's Secrets now, rather than in a minute or so.
     #[track_caller]
     pub fn sync_volumes(&self) {
-        let annotation = format!("sync={}", fastrand::u64(..));
+        let patch = json!({"metadata": {"annotations": {"sync": fastrand::u64(..).to_string()}}});
         self.namespace
-            .kubectl(&["annotate", "pod", &self.name, "--overwrite", &annotation])
-            .success();
+            .request("PATCH", &format!("pod/{}", self.name), &patch)
+            .unwrap();
     }
 
     /// Kills a container in which podprep runs.

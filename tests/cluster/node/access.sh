@@ -28,7 +28,8 @@ in_node() {
 cmd_run() {
     (($#)) || die "run needs a command"
     require_up
-    nsenter --target "$(node_pid)" --net \
+    # kubectl lives for a moment, and would spend a quarter of it on its garbage and its threads.
+    GOGC=off GOMEMLIMIT=256MiB GOMAXPROCS=1 nsenter --target "$(node_pid)" --net \
         env -u http_proxy -u https_proxy -u HTTP_PROXY -u HTTPS_PROXY \
         KUBECONFIG="$STATE/kubeconfig" KUBECACHEDIR="$STATE/kubectl-cache" PATH="$STATE/bin:$PATH" "$@"
 }
