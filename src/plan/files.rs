@@ -150,6 +150,14 @@ pub fn parse_glob_mode(word: Word<'_>) -> Parsed<(Option<Glob>, u32)> {
 }
 
 impl FileOptions {
+    pub fn excludes(&self, relative: &[u8]) -> bool {
+        self.exclude.iter().any(|glob| glob.matches(relative))
+    }
+
+    pub fn includes(&self, relative: &[u8]) -> bool {
+        self.include.is_empty() || self.include.iter().any(|glob| glob.matches(relative))
+    }
+
     /// `accepted` names the OPTS of this option, with `=` after those that take a value.
     pub fn parse(
         word: Option<Word<'_>>,

@@ -107,16 +107,6 @@ fn parse_options(word: Option<Word<'_>>, accepted: &[&str]) -> Parsed<FileOption
     Ok(options)
 }
 
-impl FileOptions {
-    pub fn excludes(&self, relative: &[u8]) -> bool {
-        self.exclude.iter().any(|glob| glob.matches(relative))
-    }
-
-    pub fn includes(&self, relative: &[u8]) -> bool {
-        self.include.is_empty() || self.include.iter().any(|glob| glob.matches(relative))
-    }
-}
-
 fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
