@@ -82,7 +82,7 @@ impl Commands<'_> {
         }
         steps.push(match (workload.kind, image) {
             ("Pod" | "Job", _) => self.recreate(&edited, check),
-            (_, Some(_)) => format!("{edited} | {kubectl} replace -f -"),
+            (_, Some(_)) => retried(&format!("{edited} | {kubectl} replace -f -")),
             (_, None) => format!("{kubectl} patch {object} {patch}"),
         });
         if let Some(pod) = self.pod.filter(|_| is_passive) {
@@ -202,6 +202,12 @@ pub fn typed(object: &Object) -> String {
         object.kind.to_ascii_lowercase(),
         object.name
     ))
+}
+
+/// The server refuses a replacement if the object has changed since it was read, and the status of
+/// a workload in a crash loop changes with each restart.
+fn retried(command: &str) -> String {
+    format!("(for attempt in 1 2 3 4; do {command} && exit; done; false)")
 }
 
 fn local_patch(options: &str) -> String {

@@ -60,14 +60,22 @@ fn paste(finding: &Value) {
 
 #[track_caller]
 fn try_paste(finding: &Value) -> Outcome {
+    in_shell(command_of(finding))
+}
+
+#[track_caller]
+fn command_of(finding: &Value) -> &str {
     let fix = finding["fix"].as_str().unwrap();
-    let (_, command) = fix.split_once(": kubectl ").expect(fix);
+    let start = fix.find(": (for ").or(fix.find(": kubectl ")).expect(fix);
+    &fix[start + ": ".len()..]
+}
+
+fn in_shell(script: &str) -> Outcome {
     // kubectl finds the plugin on PATH.
     let plugins = std::path::Path::new(PLUGIN).parent().unwrap().display();
     let path = format!("{plugins}:{}", std::env::var("PATH").unwrap());
-    let script = format!("kubectl {command}");
     run(
-        in_cluster("bash").env("PATH", path).args(["-c", &script]),
+        in_cluster("bash").env("PATH", path).args(["-c", script]),
         "",
     )
 }

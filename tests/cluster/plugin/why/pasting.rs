@@ -3,7 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::{UID, diagnosis, findings, mounting, named_workload, paste, try_paste, why};
+use super::{
+    UID, command_of, diagnosis, findings, in_shell, mounting, named_workload, paste, try_paste, why,
+};
 use crate::harness::{Claim, Namespace, assert_contains, eventually, in_cluster, run};
 use crate::plugin::{PLUGIN, shell, with};
 
@@ -197,4 +199,28 @@ fn an_entrypoint_gets_back_the_capabilities_to_drop_root() {
     let context = json!({"capabilities": {"drop": ["ALL"]}});
     let app = with(shell("app", script), json!({"securityContext": context}));
     super::cure_pod(&namespace, "needs-root", json!({"containers": [app]}));
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn a_workload_that_changes_meanwhile_is_cured_and_keeps_the_change() {
+    let namespace = Namespace::new("why-conflict");
+    namespace.set_secret("keys", &[]);
+    let spec = spec("Deployment", "whoami", json!({}));
+    namespace.apply(named_workload("Deployment", "web", spec));
+    let finding = diagnosis(&namespace, "deployment/web", "passwd-entry-missing");
+
+    // Only the first label changes anything.
+    let label_after_reading = r#"kubectl() {
+        command kubectl "$@" || return
+        [[ $3 != get ]] || command kubectl "$1" "$2" label --overwrite "$4" team=blue >&2
+    }"#;
+    let pasted = in_shell(&format!("{label_after_reading}; {}", command_of(&finding)));
+    assert_contains(&pasted.stderr, "Conflict");
+    pasted.success();
+    wait_cured(&namespace, "web");
+    assert_eq!(
+        namespace.get("deployment/web")["metadata"]["labels"]["team"],
+        "blue"
+    );
 }
