@@ -74,9 +74,10 @@ impl Tracer<'_> {
 
     /// The call is not made, and returns this error.
     pub fn fail_at(&self, run: Run<'_>, call: &Call, errno: &str) -> Outcome {
-        let outcome = self
-            .traced(run, &call.injection(&format!("error={errno}")))
-            .output();
+        // The filter spares strace a stop at the other calls. It works for errors, and not signals.
+        let filter = format!("--follow-forks --seccomp-bpf --trace={},/^clone", call.name);
+        let injection = call.injection(&format!("error={errno}"));
+        let outcome = self.traced(run, &format!("{filter} {injection}")).output();
         assert!(
             self.log().contains(&format!("= -1 {errno} ")),
             "no {errno} at {call}: {outcome:?}"
