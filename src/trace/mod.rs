@@ -27,7 +27,7 @@ pub struct Tracer {
     in_progress: Vec<(Pid, Call)>,
     findings: Findings,
     has_warned: bool,
-    last_event: Option<Instant>,
+    last_stop: Option<Instant>,
 }
 
 /// What the supervisor must know of.
@@ -59,16 +59,20 @@ impl Tracer {
     pub fn next_news(&mut self) -> Option<News> {
         let Some((thread, event)) = ptrace::next_event() else {
             std::thread::yield_now();
-            return (self.last_event?.elapsed() < STAY_AWAKE).then_some(News::Other);
+            return (self.last_stop?.elapsed() < STAY_AWAKE).then_some(News::Other);
         };
-        self.last_event = Some(Instant::now());
+        self.last_stop = Some(Instant::now());
         let place = self
             .in_progress
             .iter()
             .position(|(other, _)| *other == thread);
         let begun = place.map(|index| self.in_progress.swap_remove(index).1);
         match event {
-            Event::Ended(exit) => return Some(News::Ended(thread, exit)),
+            Event::Ended(exit) => {
+                // If this was CMD, staying awake would only put off podprep's own exit.
+                self.last_stop = None;
+                return Some(News::Ended(thread, exit));
+            }
             Event::Stopped(signal) => {
                 ptrace::leave_stopped(thread);
                 return Some(News::Stopped(thread, signal));
