@@ -1,14 +1,15 @@
 //! `inject` as a function of real Kustomize.
 
+use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
-use std::{env, fs};
 
 use serde_json::{Value, json};
 
 use super::example::{Example, PSQL_UID, assert_no_warning, to_json};
 use super::servers::{PGPASS_IGNORED, start_postgres_with_secret};
-use crate::harness::{Namespace, Outcome, assert_contains, checkout, in_cluster, run};
+use crate::harness::{
+    Namespace, Outcome, assert_contains, checkout, in_cluster, in_cluster_with_plugin, run,
+};
 
 /// Builds an overlay that has these objects and the component.
 fn build_with_function(objects: &[Value]) -> Outcome {
@@ -27,13 +28,9 @@ fn build_with_function(objects: &[Value]) -> Outcome {
     )
     .unwrap();
 
-    let programs = Path::new(env!("CARGO_BIN_EXE_kubectl-podprep"))
-        .parent()
-        .unwrap();
-    let path = format!("{}:{}", programs.display(), env::var("PATH").unwrap());
-    let mut kustomize = in_cluster("kustomize");
+    let mut kustomize = in_cluster_with_plugin("kustomize");
     kustomize.args(["build", "--enable-alpha-plugins", "--enable-exec"]);
-    run(kustomize.arg(overlay).env("PATH", path), "")
+    run(kustomize.arg(overlay), "")
 }
 
 fn build(path: &str) -> Outcome {

@@ -2,9 +2,12 @@
 
 use std::env;
 use std::io::{Seek, Write};
+use std::path::Path;
 use std::process::Command;
 
 use super::checkout;
+
+pub const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-podprep");
 
 #[derive(Debug)]
 #[must_use = "the command may have failed"]
@@ -73,6 +76,14 @@ pub fn in_cluster(program: &str) -> Command {
         .map_or_else(|| checkout("tests/cluster/node/cluster"), Into::into);
     let mut command = Command::new(driver);
     command.args(["run", program]).current_dir(checkout(""));
+    command
+}
+
+/// The same, for a program that looks for the plugin on PATH.
+pub fn in_cluster_with_plugin(program: &str) -> Command {
+    let plugins = Path::new(PLUGIN).parent().unwrap().display();
+    let mut command = in_cluster(program);
+    command.env("PATH", format!("{plugins}:{}", env::var("PATH").unwrap()));
     command
 }
 

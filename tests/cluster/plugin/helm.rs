@@ -1,10 +1,7 @@
 //! A chart that one does not own, cured on its way to the cluster.
 
-use std::env;
-use std::path::Path;
-
-use super::{PLUGIN, broken_rules};
-use crate::harness::{Namespace, assert_contains, in_cluster, run};
+use super::broken_rules;
+use crate::harness::{Namespace, assert_contains, in_cluster_with_plugin, run};
 
 const CHART: &str = "tests/cluster/plugin/chart";
 
@@ -13,15 +10,9 @@ const CHART: &str = "tests/cluster/plugin/chart";
 fn a_chart_that_dies_on_chmod_runs_through_the_post_renderer() {
     let namespace = Namespace::restricted("post-renderer");
     let plugins = tempfile::tempdir().unwrap();
-    let path = format!(
-        "{}:{}",
-        Path::new(PLUGIN).parent().unwrap().display(),
-        env::var("PATH").unwrap()
-    );
     let helm = |arguments: &[&str]| {
-        let mut helm = in_cluster("helm");
+        let mut helm = in_cluster_with_plugin("helm");
         helm.env("HELM_DATA_HOME", plugins.path())
-            .env("PATH", &path)
             .args(["--namespace", namespace.name()]);
         run(helm.args(arguments), "").success()
     };

@@ -17,9 +17,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Namespace, Outcome, Pod, run};
-
-const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-podprep");
+use crate::harness::{Namespace, Outcome, PLUGIN, Pod, run};
 
 fn plugin(arguments: &[&str], input: &str) -> Outcome {
     run(Command::new(PLUGIN).args(arguments), input)

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub use reading::reader;
 
 use super::PLUGIN;
-use crate::harness::{Namespace, Outcome, eventually, in_cluster, run};
+use crate::harness::{Namespace, Outcome, eventually, in_cluster, in_cluster_with_plugin, run};
 
 /// In no image's /etc/passwd.
 const UID: u32 = 1000610000;
@@ -71,13 +71,7 @@ fn command_of(finding: &Value) -> &str {
 }
 
 fn in_shell(script: &str) -> Outcome {
-    // kubectl finds the plugin on PATH.
-    let plugins = std::path::Path::new(PLUGIN).parent().unwrap().display();
-    let path = format!("{plugins}:{}", std::env::var("PATH").unwrap());
-    run(
-        in_cluster("bash").env("PATH", path).args(["-c", script]),
-        "",
-    )
+    run(in_cluster_with_plugin("bash").args(["-c", script]), "")
 }
 
 #[track_caller]
