@@ -43,7 +43,12 @@ pub fn why(arguments: &[&str], dump: impl ToString, log: impl AsRef<[u8]>) -> Ou
 
 #[track_caller]
 pub fn only_finding(dump: impl ToString, log: impl AsRef<[u8]>) -> Value {
-    let outcome = why(&["-o", "json"], dump, log);
+    only_finding_with(&[], dump, log)
+}
+
+#[track_caller]
+pub fn only_finding_with(arguments: &[&str], dump: impl ToString, log: impl AsRef<[u8]>) -> Value {
+    let outcome = why(&[&["-o", "json"], arguments].concat(), dump, log);
     assert_eq!(outcome.code, Some(1), "{outcome:?}");
     let report: Value = outcome.stdout.parse().unwrap();
     assert_eq!(report["findings"].as_array().unwrap().len(), 1, "{report}");

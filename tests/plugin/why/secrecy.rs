@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{crashed, fix, only_finding};
+use super::{crashed, fix, only_finding, only_finding_with};
 use crate::support::*;
 
 fn texts(value: &Value) -> Vec<&str> {
@@ -83,7 +83,9 @@ fn every_name_stays_text_in_every_command() {
         "a",
     ];
     let mut random = fastrand::Rng::with_seed(24);
-    for round in 0..60 {
+    let kinds = [None, Some("Job"), Some("StatefulSet"), Some("Deployment")];
+    let mut retried = 0;
+    for round in 0..160 {
         let mut name = || random_text(&mut random, &pieces);
         let (volume, container, owner) = (name(), name(), name());
         let mut pod = crashed(json!({
@@ -95,7 +97,7 @@ fn every_name_stays_text_in_every_command() {
         pod["spec"]["volumes"][0]["name"] = json!(volume);
         pod["metadata"] = json!({"name": name(), "namespace": name()});
         let mut dump = pod.to_string();
-        if let Some(kind) = [None, Some("Job"), Some("StatefulSet")][round % 3] {
+        if let Some(kind) = kinds[round % 4] {
             let workload = json!({
                 "kind": kind, "status": {}, "spec": {"template": {"spec": pod["spec"]}},
                 "metadata": {"name": owner, "namespace": pod["metadata"]["namespace"]},
@@ -104,13 +106,20 @@ fn every_name_stays_text_in_every_command() {
                 json!([{"kind": kind, "name": owner, "controller": true}]);
             dump = format!("{workload}\n{pod}");
         }
-        let path = ["/keys/id", "/tmp/a"][round % 2];
-        let finding = only_finding(dump, format!("chmod: {path}: Read-only file system"));
-        let (_, command) = fix(&finding).split_once(": kubectl ").unwrap();
-        let script = format!(
-            "exec 3>&2; kubectl() {{ echo '\"name\": \"podprep-stage'; }}; kubectl {command}"
-        );
+        let path = ["/keys/id", "/tmp/a"][round / 4 % 2];
+        // An image has no spaces.
+        let image = [None, Some(format!("--image={}", name().replace(' ', "_")))];
+        let arguments = Vec::from_iter(image[round / 8 % 2].as_deref());
+        let log = format!("chmod: {path}: Read-only file system");
+        let finding = only_finding_with(&arguments, dump, log);
+        let fix = fix(&finding);
+        let start = fix.find(": (for ").or(fix.find(": kubectl ")).expect(fix);
+        let command = &fix[start + ": ".len()..];
+        retried += command.matches("for attempt").count();
+        let script =
+            format!("exec 3>&2; kubectl() {{ echo '\"name\": \"podprep-stage'; }}; {command}");
         let outcome = run(Command::new("sh").args(["-c", &script]), "");
         assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""), "{command}");
     }
+    assert!(retried > 0);
 }
