@@ -9,6 +9,9 @@ use super::{
 use crate::harness::{Claim, Namespace, assert_contains, eventually, in_cluster, run};
 use crate::plugin::{PLUGIN, shell, with};
 
+/// Of Pod Security. The first is a namespace with no label.
+const LEVELS: [&str; 3] = ["", "baseline", "restricted"];
+
 /// It passes `restricted`, runs `first`, says "cured" and stays.
 fn spec(kind: &str, first: &str, more: Value) -> Value {
     let context = json!({
@@ -119,6 +122,47 @@ fn under_baseline() {
 #[ignore = "needs a cluster: tests/all"]
 fn under_restricted() {
     cure_every_kind("restricted");
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn a_new_pod_is_started_under_each_level() {
+    for level in LEVELS {
+        let namespace = Namespace::enforcing(level, "why-new-pod");
+        for kind in ["Pod", "Deployment"] {
+            let name = kind.to_lowercase();
+            let script = "mkdir /keys/lock; mkfifo /keys/crash; echo cured; cat /keys/crash; false";
+            let mut spec = spec(kind, script, json!({}));
+            spec["volumes"][0] = json!({"name": "keys", "emptyDir": {}});
+            namespace.apply(named_workload(kind, &name, spec));
+            let pod = namespace.pod_labelled(&format!("app={name}"));
+            pod.wait_for_log("app", "cured");
+            // The crash may end this command too.
+            let _ = pod.sh("app", ": >/keys/crash");
+            let finding = diagnosis(&namespace, &format!("{kind}/{name}"), "stale-volume");
+            debug(&namespace, pod.name());
+            paste(&finding);
+            wait_cured(&namespace, &name);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster: tests/all"]
+fn a_sidecar_is_made_native_under_each_level() {
+    for level in LEVELS {
+        let namespace = Namespace::enforcing(level, "why-native");
+        namespace.set_secret("keys", &[]);
+        let mut spec = spec("Job", "true", json!({}));
+        let idle = spec["containers"][0].take();
+        let app = with(idle.clone(), shell("app", "true"));
+        spec["containers"] = json!([app, with(idle, json!({"name": "proxy"}))]);
+        namespace.apply(named_workload("Job", "held", spec));
+        let finding = diagnosis(&namespace, "job/held", "job-never-ends");
+        debug(&namespace, namespace.pod_labelled("app=held").name());
+        paste(&finding);
+        namespace.wait_for("job/held", "Complete");
+    }
 }
 
 #[test]
